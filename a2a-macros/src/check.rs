@@ -1,0 +1,135 @@
+//! Mistakes that show in the syntax alone.
+
+use crate::errors::Errors;
+use crate::model::{Agent, Method, Role, Source};
+use crate::tokens::{borrows, has_ident};
+use quote::ToTokens;
+use syn::{Expr, Lit, ReceiverKind, ReturnType, Safety, Signature, Type};
+
+pub fn agent(agent: &Agent, errors: &mut Errors) {
+    if agent.with_role(Role::Skill).next().is_none() {
+        errors.at(&agent.self_ty, "this agent has no skills: mark at least one method with `#[skill]`");
+    }
+    if agent.keys_are_whole {
+        for (given, needed) in [("provider", "provider_url"), ("provider_url", "provider")] {
+            if let (Some(key), None) = (agent.keys.key(given), agent.keys.key(needed)) {
+                errors.at(key, format!("a card's provider has a name and a URL: add `{needed} = \"…\"`"));
+            }
+        }
+    }
+    for (index, method) in agent.methods.iter().enumerate() {
+        id(method, errors);
+        if method.role == Role::Skill {
+            skill(method, errors);
+        }
+        // Two methods under `cfg` may never be built together; if they are, the server refuses to start.
+        let is_rival = |other: &&Method| other.role == method.role && (other.cfgs.is_empty() || method.cfgs.is_empty());
+        clashes(method, &agent.methods[..index].iter().filter(is_rival).collect::<Vec<_>>(), errors);
+    }
+}
+
+fn id_place(method: &Method) -> &dyn ToTokens {
+    method.id_key().map_or(&method.name, |key| key)
+}
+
+fn id(method: &Method, errors: &mut Errors) {
+    if method.role == Role::Skill && !method.id().chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
+        let message =
+            "a skill's id is part of a media type: set `id = \"…\"` with only ASCII letters, digits, `_`, `-` and `.`";
+        errors.at(id_place(method), message);
+    }
+}
+
+fn clashes(method: &Method, earlier: &[&Method], errors: &mut Errors) {
+    let media_name = |method: &Method| method.id().to_lowercase().replace('_', "-");
+    if let Some(other) = earlier.iter().find(|other| media_name(other) == media_name(method)) {
+        let key = if method.role == Role::Skill { "id" } else { "name" };
+        let message = format!(
+            "the method `{}` already has the {key} `{}`: give this one another with `{key} = \"…\"`",
+            other.name,
+            other.id()
+        );
+        errors.at(id_place(method), message);
+    }
+    if let Some(key) = method.keys.key("default")
+        && let Some(other) = earlier.iter().find(|other| other.keys.key("default").is_some())
+    {
+        errors.at(key, format!("`{}` is already the default skill: remove one `default`", other.name));
+    }
+}
+
+fn skill(method: &Method, errors: &mut Errors) {
+    let is_blank = |line: &Expr| matches!(line, Expr::Lit(line) if matches!(&line.lit, Lit::Str(text) if text.value().trim().is_empty()));
+    if method.docs.iter().all(is_blank) {
+        errors.at(
+            &method.name,
+            "a skill needs a doc comment, which callers read as its description: add `/// …` above it",
+        );
+    }
+    if let Some(key) = method.keys.key("review")
+        && method.is_sound
+        && (method.taking(Source::Field).count() != 1 || method.keys.key("approval").is_some())
+    {
+        let message = "`review` is for a skill that takes one string and needs no approval: \
+                       return a continuation's `.review(draft)` instead";
+        errors.at(key, message);
+    }
+}
+
+pub fn signature(sig: &Signature, errors: &mut Errors) {
+    match sig.receiver() {
+        Some(receiver) if matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) => {}
+        Some(receiver) => {
+            errors.at(receiver, "calls run side by side, so take `&self`, and keep what changes behind a `Mutex`")
+        }
+        None => errors.at(&sig.ident, "add `&self` as the first parameter"),
+    }
+    if sig.generics.type_params().next().is_some() || sig.generics.const_params().next().is_some() {
+        errors.at(
+            &sig.generics,
+            "a method has one schema, so it cannot be generic: name the type, or make the impl block generic",
+        );
+    }
+    if let Safety::Unsafe(token) = &sig.safety {
+        errors.at(token, "the server cannot uphold a safety contract: remove `unsafe`");
+    }
+    if let ReturnType::Type(_, ty) = &sig.output {
+        if is_opaque(ty) {
+            errors.at(ty, "the return type gives the output's schema, so name it; for a future, write `async fn`");
+        } else if borrows(ty, false) {
+            errors.at(ty, "the result outlives the call, so it cannot borrow: return an owned type such as `String`");
+        }
+    }
+}
+
+pub fn parameters(method: &Method, errors: &mut Errors) {
+    for parameter in method.parameters.iter().filter(|parameter| parameter.source != Source::Context) {
+        if is_opaque(&parameter.ty) {
+            errors.at(&parameter.ty, "a parameter has one schema, so it cannot be `impl Trait`: name the type");
+        } else if borrows(&parameter.ty, true) {
+            errors.at(
+                &parameter.ty,
+                "this value is read from JSON, so it cannot borrow: take an owned type such as `String`",
+            );
+        }
+        if method.role == Role::Skill && parameter.json_name() == "skill" && !parameter.has_key(|key| key == "rename") {
+            errors
+                .at(&parameter.name, "callers choose a skill with `{\"skill\": …}`, so an argument needs another name");
+        }
+    }
+    let mut answers = method.taking(Source::Answer);
+    if method.role == Role::Resume && answers.next().is_none() {
+        errors.at(&method.name, "a resume method receives the caller's answer: mark one parameter with `#[answer]`");
+    }
+    for extra in answers {
+        let message = match method.role {
+            Role::Skill => "a skill has arguments, not an answer: remove `#[answer]`, or mark the method `#[resume]`",
+            Role::Resume => "a pause has one answer: put these values in one struct and mark that with `#[answer]`",
+        };
+        errors.at(&extra.name, message);
+    }
+}
+
+pub fn is_opaque(ty: &Type) -> bool {
+    has_ident(ty, |ident| ident == "impl")
+}

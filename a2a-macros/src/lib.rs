@@ -1,0 +1,65 @@
+//! The macros of `a2a-runtime`. Depend on that crate, which re-exports and documents them.
+//!
+//! The macros check shape only. Whatever depends on a type is left to traits in the runtime, so
+//! aliases work and each mistake is reported on the author's own line.
+
+mod attr;
+mod check;
+mod errors;
+mod expand;
+mod fields;
+mod item;
+mod model;
+mod skill_error;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+/// Makes the `#[skill]` methods of an impl block an A2A agent.
+#[proc_macro_attribute]
+pub fn a2a_agent(keys: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = errors::Errors::default();
+    let mut block = match syn::parse::<item::ImplBlock>(item.clone()) {
+        Ok(block) => block,
+        Err(error) => return with_error(error, item),
+    };
+    let agent = model::Agent::read(keys.into(), &mut block, &mut errors);
+    check::agent(&agent, &mut errors);
+    let generated = expand::agent(&agent);
+    quote::quote!(#errors #block #generated).into()
+}
+
+/// Marks a method of an `#[a2a_agent]` block as a skill.
+#[proc_macro_attribute]
+pub fn skill(_: TokenStream, item: TokenStream) -> TokenStream {
+    outside_an_agent("skill", item)
+}
+
+/// Marks a method of an `#[a2a_agent]` block as a point at which a paused task goes on.
+#[proc_macro_attribute]
+pub fn resume(_: TokenStream, item: TokenStream) -> TokenStream {
+    outside_an_agent("resume", item)
+}
+
+/// Makes the variants of an enum failures that callers may read.
+#[proc_macro_derive(SkillError, attributes(skill_error))]
+pub fn derive_skill_error(item: TokenStream) -> TokenStream {
+    skill_error::derive(&syn::parse_macro_input!(item)).into()
+}
+
+// `#[a2a_agent]` removes the marks that it reads, so only a stray one is ever expanded.
+fn outside_an_agent(mark: &str, item: TokenStream) -> TokenStream {
+    let message = format!("`#[{mark}]` has no effect here: put `#[a2a_agent]` on the impl block around it");
+    let item = match syn::parse::<item::Function>(item.clone()) {
+        Ok(mut function) => {
+            function.remove_parameter_attributes();
+            quote::quote!(#function).into()
+        }
+        Err(_) => item,
+    };
+    with_error(syn::Error::new(proc_macro2::Span::call_site(), message), item)
+}
+
+fn with_error(error: syn::Error, item: TokenStream) -> TokenStream {
+    TokenStream::from_iter([error.into_compile_error().into(), item])
+}

@@ -1,0 +1,226 @@
+//! What an impl block says, read out of its syntax.
+
+use crate::attr::{self, Keys};
+use crate::errors::Errors;
+use crate::item::{Function, ImplBlock, Item};
+use crate::{check, tokens};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Attribute, Expr, FnArg, Generics, Meta, Pat, PatType, ReturnType, Type, Visibility};
+
+pub struct Agent {
+    pub keys: Keys,
+    pub keys_are_whole: bool,
+    pub name: Ident,
+    pub self_ty: Type,
+    pub generics: Generics,
+    pub docs: Vec<Expr>,
+    pub methods: Vec<Method>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Skill,
+    Resume,
+}
+
+pub struct Method {
+    pub role: Role,
+    pub keys: Keys,
+    pub name: Ident,
+    pub vis: Visibility,
+    pub docs: Vec<Expr>,
+    pub cfgs: Vec<Attribute>,
+    pub is_async: bool,
+    pub parameters: Vec<Parameter>,
+    pub output: Type,
+    /// False if a mistake was reported in the signature, so that code made from it would only add more.
+    pub is_sound: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    /// An argument of a skill, or the state of a resume method.
+    Field,
+    Context,
+    Answer,
+}
+
+pub struct Parameter {
+    pub source: Source,
+    pub name: Ident,
+    pub ty: Type,
+    /// Doc comments and `serde` and `schemars` attributes.
+    pub attrs: Vec<Attribute>,
+}
+
+impl Agent {
+    /// Reads the block and takes the macro's own attributes out of it.
+    pub fn read(keys: TokenStream, block: &mut ImplBlock, errors: &mut Errors) -> Self {
+        let keys = Keys::read(keys, attr::AGENT, errors);
+        let keys_are_whole = errors.count() == 0;
+        let name = type_name(&block.self_ty).unwrap_or_else(|| {
+            errors.at(&block.self_ty, "an agent is a named type: wrap this one in a struct");
+            format_ident!("Agent")
+        });
+        let mut methods = Vec::new();
+        for item in &mut block.items {
+            if let Item::Function(function) = item {
+                methods.extend(Method::read(function, &block.self_ty, errors));
+            }
+        }
+        let (self_ty, generics) = (block.self_ty.clone(), block.generics.clone());
+        Self { keys, keys_are_whole, name, self_ty, generics, docs: docs(&block.attrs), methods }
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Method> {
+        self.methods.iter().filter(move |method| method.role == role)
+    }
+}
+
+impl Method {
+    fn read(function: &mut Function, self_ty: &Type, errors: &mut Errors) -> Option<Self> {
+        let marks: Vec<Attribute> = function.attrs.extract_if(.., |attr| role(attr).is_some()).collect();
+        let Some(mark) = marks.first() else {
+            let answer = typed(function).flat_map(|input| &input.attrs).find(|attr| is_answer(attr)).cloned();
+            if let Some(answer) = answer {
+                errors.at(answer, "`#[answer]` belongs in a resume method: mark this one `#[resume]`");
+                function.remove_parameter_attributes();
+            }
+            return None;
+        };
+        for extra in &marks[1..] {
+            errors.at(
+                extra,
+                "a method takes one `#[skill]` or one `#[resume]`: merge the keys, or write a second method",
+            );
+        }
+        let role = role(mark)?;
+        let keys = Keys::of_attribute(mark, if role == Role::Skill { attr::SKILL } else { attr::RESUME }, errors);
+        let errors_before = errors.count();
+        check::signature(&function.sig, errors);
+        let outside = |ty: &Type| {
+            syn::parse2(tokens::replace_self(ty.to_token_stream(), &self_ty.to_token_stream()))
+                .unwrap_or_else(|_| ty.clone())
+        };
+        let parameters =
+            typed(function).enumerate().map(|(index, input)| Parameter::read(index, input, outside(&input.ty), errors));
+        let name = function.sig.ident.clone();
+        let mut method = Self {
+            role,
+            keys,
+            vis: function.vis.clone(),
+            docs: docs(&function.attrs),
+            cfgs: function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).cloned().collect(),
+            is_async: function.sig.asyncness.is_some(),
+            parameters: parameters.collect(),
+            output: match &function.sig.output {
+                ReturnType::Type(_, ty) => outside(ty),
+                ReturnType::Default => Type::Verbatim(quote_spanned!(name.span()=> ())),
+            },
+            name,
+            is_sound: true,
+        };
+        check::parameters(&method, errors);
+        method.is_sound = errors.count() == errors_before;
+        function.remove_parameter_attributes();
+        Some(method)
+    }
+
+    /// The name that callers and stored pauses know the method by.
+    pub fn id(&self) -> String {
+        self.id_key().map_or_else(|| self.name.unraw().to_string(), syn::LitStr::value)
+    }
+
+    pub fn id_key(&self) -> Option<&syn::LitStr> {
+        self.keys.text(if self.role == Role::Skill { "id" } else { "name" })
+    }
+
+    pub fn taking(&self, source: Source) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(move |parameter| parameter.source == source)
+    }
+}
+
+impl Parameter {
+    fn read(index: usize, input: &PatType, ty: Type, errors: &mut Errors) -> Self {
+        // Any reference is taken for the context; a trait then tells `&Context` from `&str`.
+        let source = match ungrouped(&ty) {
+            _ if input.attrs.iter().any(is_answer) => Source::Answer,
+            Type::Reference(_) => Source::Context,
+            _ => Source::Field,
+        };
+        let name = match (&*input.pat, source) {
+            (Pat::Ident(pattern), _) => pattern.ident.clone(),
+            (_, Source::Answer) => format_ident!("answer"),
+            (pattern, _) => {
+                if source == Source::Field {
+                    errors.at(
+                        pattern,
+                        "this parameter becomes a JSON field, so it needs a plain name: write `name: Type`",
+                    );
+                }
+                format_ident!("field{index}")
+            }
+        };
+        for cfg in input.attrs.iter().filter(|attr| attr.path().is_ident("cfg")) {
+            errors.at(cfg, "`#[cfg]` cannot select a parameter: put it on the whole method");
+        }
+        let is_for_field =
+            |attr: &&Attribute| ["doc", "serde", "schemars"].iter().any(|name| attr.path().is_ident(name));
+        Self { source, name, ty, attrs: input.attrs.iter().filter(is_for_field).cloned().collect() }
+    }
+
+    /// The name in JSON. A leading underscore only tells rustc that the parameter is unused.
+    pub fn json_name(&self) -> String {
+        let name = self.name.unraw().to_string();
+        name.strip_prefix('_').unwrap_or(&name).to_owned()
+    }
+
+    pub fn has_key(&self, wanted: impl Fn(&str) -> bool) -> bool {
+        self.attrs.iter().any(|attr| tokens::has_ident(attr, |ident| wanted(&ident.to_string())))
+    }
+}
+
+fn role(attr: &Attribute) -> Option<Role> {
+    match attr.path().segments.last()?.ident.to_string().as_str() {
+        "skill" => Some(Role::Skill),
+        "resume" => Some(Role::Resume),
+        _ => None,
+    }
+}
+
+fn is_answer(attr: &Attribute) -> bool {
+    attr.path().is_ident("answer")
+}
+
+fn typed(function: &Function) -> impl Iterator<Item = &PatType> {
+    function.sig.inputs.iter().filter_map(|input| match input {
+        FnArg::Typed(typed) => Some(typed),
+        FnArg::Receiver(_) => None,
+    })
+}
+
+/// The doc comment's lines, as expressions so that `include_str!` works.
+pub fn docs(attrs: &[Attribute]) -> Vec<Expr> {
+    let line = |attr: &Attribute| match &attr.meta {
+        Meta::NameValue(doc) if doc.path.is_ident("doc") => Some(doc.value.clone()),
+        _ => None,
+    };
+    attrs.iter().filter_map(line).collect()
+}
+
+fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => ungrouped(&group.elem),
+        Type::Paren(paren) => ungrouped(&paren.elem),
+        other => other,
+    }
+}
+
+fn type_name(ty: &Type) -> Option<Ident> {
+    match ungrouped(ty) {
+        Type::Path(path) => Some(path.path.segments.last()?.ident.clone()),
+        _ => None,
+    }
+}

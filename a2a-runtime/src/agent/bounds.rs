@@ -1,0 +1,157 @@
+//! What a type needs for each place in a method, worded for the author who gets it wrong.
+
+use super::context::Context;
+use super::contract::{Output as Shape, OutputKind};
+use super::step::{Ending, Next, Reply, Request, Step};
+use super::{BoxError, json, schema};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a skill's argument",
+    label = "needs `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type",
+    note = "if this is the context, take it as `&Context`"
+)]
+pub trait Argument: DeserializeOwned + JsonSchema {
+    fn check() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema> Argument for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the answer to a pause",
+    label = "needs `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type"
+)]
+pub trait Answer: DeserializeOwned + JsonSchema {
+    fn check() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema> Answer for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored while the task is paused",
+    label = "needs `Serialize`, `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]` to the type, or keep an id in its place"
+)]
+pub trait State: Serialize + DeserializeOwned + JsonSchema {
+    fn check() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + JsonSchema> State for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "a `review` skill runs again with the caller's feedback as its argument, so it takes a `String`, not `{Self}`",
+    note = "remove `review`, and return a continuation's `.review(draft)` instead"
+)]
+pub trait Feedback {
+    fn check() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl Feedback for String {}
+
+#[diagnostic::on_unimplemented(
+    message = "this value is read from JSON, so it cannot be the reference `{Self}`",
+    label = "only `&Context` is borrowed",
+    note = "take an owned type, such as `String` for `&str` or `Vec<T>` for `&[T]`"
+)]
+pub trait Borrowed<'a> {
+    fn from_context(context: &'a Context) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a> Borrowed<'a> for &'a Context {
+    fn from_context(context: &'a Context) -> Self {
+        context
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the error of a skill",
+    note = "implement `std::error::Error + Send + Sync` for a hidden error, or add `#[derive(SkillError)]` for a public one"
+)]
+pub trait InternalError {
+    fn boxed(self) -> BoxError;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Into<BoxError>> InternalError for E {
+    fn boxed(self) -> BoxError {
+        self.into()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a method that returns `Reply` makes no task, so it cannot be approved, reviewed, charged, run again or resumed",
+    note = "return a `String` or another value in place of `Reply`"
+)]
+pub trait NotReply {}
+
+#[diagnostic::do_not_recommend]
+impl NotReply for () {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the result of a skill",
+    label = "needs `Serialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Serialize, schemars::JsonSchema)]` to the type"
+)]
+pub trait Output {
+    fn shape() -> Shape;
+    fn into_ending(self) -> Ending;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema> Output for T {
+    fn shape() -> Shape {
+        let schema = schema::of_output::<T>();
+        let kind = match () {
+            () if schema["type"] == "null" => OutputKind::Nothing,
+            () if schema::is_always(&schema, "string") => OutputKind::Text,
+            () => OutputKind::Json,
+        };
+        Shape { kind, schema: (kind != OutputKind::Nothing).then_some(schema), may_pause: false }
+    }
+
+    fn into_ending(self) -> Ending {
+        json::write(&self).map_or_else(unwritable, Ending::Output)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema> Output for Step<T> {
+    fn shape() -> Shape {
+        Shape { may_pause: true, ..T::shape() }
+    }
+
+    fn into_ending(self) -> Ending {
+        match self.0 {
+            Next::Done(output) => output.into_ending(),
+            Next::Pause(at, Request::Answer(question)) => Ending::Pause(at, Request::Answer(question)),
+            Next::Pause(at, Request::Authorization(text)) => Ending::Pause(at, Request::Authorization(text)),
+            Next::Pause(at, Request::Review(draft)) => {
+                json::write(&draft).map_or_else(unwritable, |draft| Ending::Pause(at, Request::Review(draft)))
+            }
+        }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Output for Reply {
+    fn shape() -> Shape {
+        Shape { kind: OutputKind::Reply, schema: None, may_pause: false }
+    }
+
+    fn into_ending(self) -> Ending {
+        Ending::Reply(self)
+    }
+}
+
+fn unwritable(cause: String) -> Ending {
+    Ending::Internal(format!("the result cannot be written as JSON: {cause}"))
+}

@@ -1,0 +1,76 @@
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// Who sent a request, and so who owns the tasks that it starts.
+///
+/// ```
+/// use a2a_runtime::Caller;
+///
+/// let manager = Caller::new("manager").with_scopes(["refunds:approve"]);
+/// assert!(manager.has_scope("refunds:approve"));
+/// assert_eq!(Caller::anonymous().id(), None);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    scopes: BTreeSet<String>,
+}
+
+impl Caller {
+    /// An authenticated caller. The id must stay the same from one request to the next, and not be empty.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), scopes: BTreeSet::new() }
+    }
+
+    /// Everyone, on a server with no authenticator.
+    pub fn anonymous() -> Self {
+        Self { id: None, scopes: BTreeSet::new() }
+    }
+
+    /// Adds scopes.
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    /// The id, unless the caller is anonymous.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// Whether the caller holds a scope.
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.scopes.contains(scope)
+    }
+
+    /// All scopes that the caller holds.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.scopes.iter().map(String::as_str)
+    }
+
+    /// What a store files the caller's tasks under.
+    pub(crate) fn key(&self) -> &str {
+        self.id().unwrap_or_default()
+    }
+}
+
+/// Who may grant an approval or answer a pause.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Who {
+    /// The task's owner.
+    Caller,
+    /// The owner, when its client says that a person answered.
+    Person,
+    /// Anyone but the owner who holds this scope.
+    Scope(String),
+}
+
+impl Who {
+    #[doc(hidden)]
+    pub fn scope(scope: &str) -> Self {
+        Self::Scope(scope.into())
+    }
+}

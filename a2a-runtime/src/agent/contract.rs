@@ -1,0 +1,160 @@
+//! What an agent promises: its skills with their schemas, and the points at which a pause goes on.
+
+use super::caller::Who;
+use super::schema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// An agent's whole contract, from [`Agent::contract`](crate::Agent::contract).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Contract {
+    /// The agent's name. A store belongs to it.
+    pub name: String,
+    /// The author's description.
+    pub description: String,
+    /// The agent's own version.
+    pub version: String,
+    /// Who runs it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<Provider>,
+    /// Where its documentation is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub documentation_url: Option<String>,
+    /// Where its icon is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub icon_url: Option<String>,
+    /// Its skills, in the author's order.
+    pub skills: Vec<Skill>,
+    /// Its resume methods, in the author's order.
+    pub resume_points: Vec<ResumePoint>,
+}
+
+/// Who runs an agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Provider {
+    /// Its name.
+    pub organization: String,
+    /// Its site.
+    pub url: String,
+}
+
+/// One `#[skill]` method.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skill {
+    /// What callers choose it by.
+    pub id: String,
+    /// Its name for people.
+    pub name: String,
+    /// Its doc comment.
+    pub description: String,
+    /// Its keywords.
+    pub tags: Vec<String>,
+    /// Sample requests.
+    pub examples: Vec<String>,
+    /// Whether it takes messages that name no skill.
+    pub default: bool,
+    /// The media types of the files that it takes.
+    pub accepts: Vec<String>,
+    /// Whether the caller ends its tasks.
+    pub review: bool,
+    /// Who must approve before it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Who>,
+    /// The scope that its caller must hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// The schema of its arguments.
+    pub input: Value,
+    /// What it ends in.
+    pub output: Output,
+    /// The schema of its public errors, and of those of the resume methods that it can reach.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errors: Option<Value>,
+}
+
+/// One `#[resume]` method.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ResumePoint {
+    /// What stored pauses know it by.
+    pub name: String,
+    /// Who may answer.
+    pub answered_by: Who,
+    /// The schema of the state that it loads.
+    pub state: Value,
+    /// The schema of the state that a pause stores for it.
+    pub stored_state: Value,
+    /// The schema of its answer, as a pause publishes it.
+    pub answer: Value,
+    /// What it ends in.
+    pub output: Output,
+}
+
+/// What a method ends in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Output {
+    /// How it is delivered.
+    pub kind: OutputKind,
+    /// Its schema, if it is text or JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    /// Whether the method returns a `Step`.
+    pub may_pause: bool,
+}
+
+/// How a result is delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OutputKind {
+    /// No artifact.
+    Nothing,
+    /// One text part.
+    Text,
+    /// A text part with the JSON, and a data part.
+    Json,
+    /// A direct message.
+    Reply,
+}
+
+impl Contract {
+    /// The name as it stands in media types and file names.
+    pub(crate) fn slug(&self) -> String {
+        slug(&self.name)
+    }
+
+    /// The media type of a skill's `input`, `output` or `error`.
+    pub fn media_type(&self, skill_id: &str, role: &str) -> String {
+        format!("application/vnd.{}.{}.{role}+json", self.slug(), slug(skill_id))
+    }
+
+    /// Whether the agent is one skill taking one string, to which all text goes as it is.
+    pub fn takes_plain_text(&self) -> bool {
+        let input = schema::only(self.skills.iter()).map(|skill| &skill.input);
+        input.is_some_and(|input| {
+            schema::required(input).count() == 1
+                && schema::only(schema::properties(input)).is_some_and(|(_, only)| schema::is_always(only, "string"))
+        })
+    }
+}
+
+impl Skill {
+    /// The id and the argument names, the required ones first: `quote(sku, quantity, coupon?)`.
+    pub(crate) fn signature(&self) -> String {
+        let required: Vec<&str> = schema::required(&self.input).collect();
+        let optional = schema::properties(&self.input).filter(|(name, _)| !required.contains(name));
+        let names: Vec<String> =
+            required.iter().map(ToString::to_string).chain(optional.map(|(name, _)| format!("{name}?"))).collect();
+        format!("{}({})", self.id, names.join(", "))
+    }
+}
+
+fn slug(name: &str) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c.to_ascii_lowercase() } else { '-' }).collect()
+}

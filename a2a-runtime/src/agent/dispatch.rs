@@ -1,0 +1,164 @@
+//! Picks behaviour by type where traits would overlap.
+//!
+//! Method lookup tries `Probe<T>` before `&Probe<T>`. So an impl on the first is the special case,
+//! and one on the second takes all that is left.
+
+use super::bounds::{InternalError, NotReply, Output};
+use super::contract::Output as OutputShape;
+use super::failure::{self, ErrorVariant, SkillError};
+use super::step::{Continuation, Ending, Resumption};
+use super::{BoxFuture, causes, json, schema};
+use crate::protocol::Violation;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::convert::Infallible;
+use std::marker::PhantomData;
+
+pub struct Probe<T>(PhantomData<fn() -> T>);
+
+impl<T> Probe<T> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+/// How a return type `R` splits into a value `V` and an error `E`.
+pub struct Shape<R, V, E>(fn(R) -> Result<V, E>);
+
+impl<R, V, E> Shape<R, V, E> {
+    pub fn error(&self) -> Probe<E> {
+        Probe::NEW
+    }
+}
+
+pub struct Errors<E> {
+    variants: Vec<ErrorVariant>,
+    into_ending: fn(E) -> Ending,
+}
+
+pub struct Returns<R> {
+    pub(crate) shape: OutputShape,
+    pub(crate) errors: Vec<ErrorVariant>,
+    pub(crate) into_ending: Box<dyn Fn(R) -> Ending + Send + Sync>,
+}
+
+pub fn returns<R: 'static, V: Output + 'static, E: 'static>(shape: &Shape<R, V, E>, errors: Errors<E>) -> Returns<R> {
+    let (split, Errors { variants, into_ending }) = (shape.0, errors);
+    let into_ending = Box::new(move |returned| split(returned).map_or_else(into_ending, V::into_ending));
+    Returns { shape: V::shape(), errors: variants, into_ending }
+}
+
+pub struct Kind<K>(PhantomData<K>);
+
+pub fn makes_a_task<K: NotReply>(_: Kind<K>) {}
+
+pub fn sendable<R>(future: impl Future<Output = R> + Send + 'static) -> BoxFuture<'static, R> {
+    Box::pin(future)
+}
+
+pub struct Reader<T> {
+    pub(crate) schema: fn() -> Value,
+    pub(crate) read: fn(&Value) -> Result<T, Violation>,
+}
+
+pub struct Codec<T> {
+    pub(crate) reader: Reader<T>,
+    pub(crate) written_schema: fn() -> Value,
+    write: fn(&T) -> Result<Value, String>,
+}
+
+impl<T> Codec<T> {
+    /// The state is read back at once, so that a pause which could never resume is never stored.
+    pub fn continuation<R, A>(&self, agent: &'static str, method: &'static str, state: &T) -> Continuation<R, A> {
+        let state = (self.write)(state).and_then(|state| match (self.reader.read)(&state) {
+            Ok(_) => Ok(state),
+            Err(Violation { field, description }) => Err(format!("`{field}` does not read back: {description}")),
+        });
+        Continuation::new(Resumption { agent, method, state })
+    }
+}
+
+/// The traits that generated code brings into scope.
+pub mod traits {
+    use super::*;
+
+    pub trait A2aResult<V, E> {
+        fn __a2a_shape(&self) -> Shape<Result<V, E>, V, E> {
+            Shape(|result| result)
+        }
+    }
+
+    impl<V, E> A2aResult<V, E> for Probe<Result<V, E>> {}
+
+    pub trait A2aValue<V> {
+        fn __a2a_shape(&self) -> Shape<V, V, Infallible> {
+            Shape(Ok)
+        }
+    }
+
+    impl<V> A2aValue<V> for &Probe<V> {}
+
+    pub trait A2aReply {
+        fn __a2a_kind(&self) -> Kind<crate::Reply> {
+            Kind(PhantomData)
+        }
+    }
+
+    impl<R, E> A2aReply for Shape<R, crate::Reply, E> {}
+
+    pub trait A2aTask {
+        fn __a2a_kind(&self) -> Kind<()> {
+            Kind(PhantomData)
+        }
+    }
+
+    impl<R, V, E> A2aTask for &Shape<R, V, E> {}
+
+    pub trait A2aPublicError<E: SkillError> {
+        fn __a2a_errors(&self) -> Errors<E> {
+            Errors { variants: E::variants(), into_ending: failure::into_ending }
+        }
+    }
+
+    impl<E: SkillError> A2aPublicError<E> for Probe<E> {}
+
+    pub trait A2aInternalError<E> {
+        fn __a2a_errors(&self) -> Errors<E>
+        where
+            E: InternalError,
+        {
+            Errors { variants: Vec::new(), into_ending: |error| Ending::Internal(causes(&*error.boxed())) }
+        }
+    }
+
+    impl<E> A2aInternalError<E> for &Probe<E> {}
+
+    pub trait A2aReader<T: DeserializeOwned + JsonSchema> {
+        fn __a2a_reader(&self) -> Reader<T> {
+            Reader { schema: schema::of_input::<T>, read: json::read }
+        }
+    }
+
+    impl<T: DeserializeOwned + JsonSchema> A2aReader<T> for Probe<T> {}
+
+    pub trait A2aCodec<T: Serialize + DeserializeOwned + JsonSchema> {
+        fn __a2a_codec(&self) -> Codec<T> {
+            Codec { reader: Probe::<T>::NEW.__a2a_reader(), written_schema: schema::of_output::<T>, write: json::write }
+        }
+    }
+
+    impl<T: Serialize + DeserializeOwned + JsonSchema> A2aCodec<T> for Probe<T> {}
+
+    /// Keeps a field that lacks a trait from raising a second error where its struct is used.
+    pub trait A2aUnchecked<T> {
+        fn __a2a_reader(&self) -> Reader<T> {
+            self.__a2a_codec().reader
+        }
+
+        fn __a2a_codec(&self) -> Codec<T> {
+            unreachable!("only chosen beside a compile error")
+        }
+    }
+
+    impl<T> A2aUnchecked<T> for &Probe<T> {}
+}

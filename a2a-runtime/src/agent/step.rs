@@ -1,0 +1,211 @@
+//! How a method ends: with a result, a pause or a direct reply.
+
+use crate::protocol::{Failure, Part};
+use serde_json::Value;
+use std::marker::PhantomData;
+
+/// A result of type `T`, or a pause that leads to one.
+///
+/// ```
+/// # use a2a_runtime::prelude::*;
+/// # struct Door;
+/// #[a2a_agent]
+/// impl Door {
+///     /// Welcomes a guest.
+///     #[skill]
+///     fn welcome(&self, name: Option<String>) -> Step<String> {
+///         match name {
+///             Some(name) => Step::done(format!("Welcome, {name}")),
+///             None => DoorContinuation::named().ask("What is your name?"),
+///         }
+///     }
+///
+///     #[resume]
+///     fn named(&self, #[answer] name: String) -> String {
+///         format!("Welcome, {name}")
+///     }
+/// }
+///
+/// assert_eq!(Door.welcome(None).question(), Some("What is your name?"));
+/// ```
+#[derive(Debug)]
+#[must_use = "a step has no effect until the method returns it"]
+pub struct Step<T>(pub(crate) Next<T>);
+
+#[derive(Debug)]
+pub(crate) enum Next<T> {
+    Done(T),
+    Pause(Resumption, Request<T>),
+}
+
+/// What a pause asks of the caller.
+#[derive(Debug)]
+pub enum Request<T> {
+    Answer(String),
+    Review(T),
+    Authorization(String),
+}
+
+/// Where a paused task goes on, and with what.
+#[derive(Debug)]
+pub struct Resumption {
+    pub(crate) agent: &'static str,
+    pub(crate) method: &'static str,
+    /// Or why JSON cannot keep it.
+    pub(crate) state: Result<Value, String>,
+}
+
+impl<T> Step<T> {
+    /// Finishes with a result.
+    pub fn done(output: T) -> Self {
+        Self(Next::Done(output))
+    }
+
+    /// The result, unless the step paused. For tests that call a method directly.
+    pub fn into_output(self) -> Option<T> {
+        if let Next::Done(output) = self.0 { Some(output) } else { None }
+    }
+
+    /// The question or instructions of a pause. For tests that call a method directly.
+    pub fn question(&self) -> Option<&str> {
+        match &self.0 {
+            Next::Pause(_, Request::Answer(text) | Request::Authorization(text)) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+impl<T> From<T> for Step<T> {
+    fn from(output: T) -> Self {
+        Self::done(output)
+    }
+}
+
+/// A resume method with its state, from the generated `<Type>Continuation::method(state…)`.
+///
+/// `R` is the method's return type and `A` its answer. See [`Step`] for an example.
+#[derive(Debug)]
+#[must_use = "a continuation has no effect until `.ask`, `.review` or `.authorize` makes a step of it"]
+pub struct Continuation<R, A> {
+    resumption: Resumption,
+    types: PhantomData<fn(A) -> R>,
+}
+
+impl<R, A> Continuation<R, A> {
+    pub(crate) fn new(resumption: Resumption) -> Self {
+        Self { resumption, types: PhantomData }
+    }
+
+    /// Pauses until the caller gives a value of the `#[answer]` type.
+    pub fn ask<T, M>(self, question: impl Into<String>) -> Step<T>
+    where
+        R: Yields<T, M>,
+    {
+        Step(Next::Pause(self.resumption, Request::Answer(question.into())))
+    }
+
+    /// Delivers a draft. Acceptance completes the task with it; feedback goes to the method as its answer.
+    pub fn review<T, M>(self, draft: T) -> Step<T>
+    where
+        R: Yields<T, M>,
+    {
+        Step(Next::Pause(self.resumption, Request::Review(draft)))
+    }
+
+    /// Pauses until a credential has arrived by another channel. The method's answer is `()`.
+    pub fn authorize<T, M>(self, instructions: impl Into<String>) -> Step<T>
+    where
+        R: Yields<T, M>,
+        A: NoAnswer,
+    {
+        Step(Next::Pause(self.resumption, Request::Authorization(instructions.into())))
+    }
+}
+
+/// Return types that end in a `T`. `M` only keeps the four impls apart.
+#[diagnostic::on_unimplemented(
+    message = "this continuation ends in `{Self}`, but the step must end in `{T}`",
+    label = "the resume method returns `{Self}`",
+    note = "make the resume method return `{T}`, `Step<{T}>`, or a `Result` of either"
+)]
+pub trait Yields<T, M> {}
+
+impl<T> Yields<T, [(); 0]> for T {}
+impl<T> Yields<T, [(); 1]> for Step<T> {}
+impl<T, E> Yields<T, [(); 2]> for Result<T, E> {}
+impl<T, E> Yields<T, [(); 3]> for Result<Step<T>, E> {}
+
+#[diagnostic::on_unimplemented(
+    message = "`.authorize` passes nothing on, but the resume method expects an answer of type `{Self}`",
+    note = "declare the answer as `#[answer] _: ()`, or pause with `.ask`"
+)]
+pub trait NoAnswer {}
+
+impl NoAnswer for () {}
+
+/// Stands in for the continuation of a method that did not compile.
+#[derive(Debug)]
+pub struct Unchecked;
+
+impl Unchecked {
+    pub fn ask<T>(self, _: impl Sized) -> Step<T> {
+        unreachable!("only generated beside a compile error")
+    }
+
+    pub fn review<T>(self, draft: T) -> Step<T> {
+        self.ask(draft)
+    }
+
+    pub fn authorize<T>(self, instructions: impl Sized) -> Step<T> {
+        self.ask(instructions)
+    }
+}
+
+/// A direct message in place of a task. Nothing is stored, so a retry runs the skill again.
+///
+/// ```
+/// # use a2a_runtime::prelude::*;
+/// # struct Desk;
+/// #[a2a_agent]
+/// impl Desk {
+///     /// Gives the opening hours.
+///     #[skill]
+///     fn hours(&self) -> Reply {
+///         Reply::new("Nine to five.")
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply(pub(crate) Vec<Part>);
+
+impl Reply {
+    /// A reply of one part.
+    pub fn new(part: impl Into<Part>) -> Self {
+        Self(vec![part.into()])
+    }
+
+    /// Adds a part.
+    pub fn and(mut self, part: impl Into<Part>) -> Self {
+        self.0.push(part.into());
+        self
+    }
+
+    /// Its parts.
+    pub fn parts(&self) -> &[Part] {
+        &self.0
+    }
+}
+
+/// How a method ended, with its types erased.
+#[derive(Debug)]
+pub enum Ending {
+    Output(Value),
+    Pause(Resumption, Request<Value>),
+    Reply(Reply),
+    Failed {
+        failure: Failure,
+        rejected: bool,
+    },
+    /// The cause, which is for the log alone.
+    Internal(String),
+}

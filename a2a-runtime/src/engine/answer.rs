@@ -1,0 +1,271 @@
+//! A message that names a task.
+
+use super::catalog::{Callable, check_files, check_scope};
+use super::change::Change;
+use super::log::View;
+use super::query::{Access, approver_view};
+use super::reading::Problem;
+use super::reading::answer::{Given, Meaning, is_cancel};
+use super::record::{Call, Entry, Paused, Record, Target};
+use super::send::{Accepted, Incoming};
+use super::{Actor, Engine, Result, ids, prompt};
+use crate::agent::approval::Decision;
+use crate::agent::caller::Who;
+use crate::agent::keys::AnswerType;
+use crate::agent::schema;
+use crate::protocol::{Error, ErrorKind, Event, Failure, Outcome, PauseKind, Stage, TaskState, Timestamp};
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::time::Duration;
+
+const DOUBLE_CLICK: Duration = Duration::from_secs(2);
+
+/// Why an answer changes nothing.
+enum Refusal {
+    /// The pause comes back with the problem.
+    Bad(Problem),
+    Error(Error),
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::Bad(problem)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// One message, held against one version of a paused task.
+struct Answering<'a> {
+    engine: &'a Engine,
+    record: &'a Record,
+    paused: &'a Paused,
+    access: Access,
+    incoming: &'a Incoming,
+}
+
+impl Engine {
+    pub(super) async fn answer(self: &Arc<Self>, task_id: &str, mut incoming: Incoming) -> Result<Accepted> {
+        let id = self.task_id("message.taskId", task_id)?;
+        let receipt = ids::abridged(&ids::receipt(incoming.origin.actor.name(), &incoming.message));
+        let watch = self.hub.watch(id);
+        loop {
+            let (record, access) = self.visible(&incoming.origin.actor, id).await?;
+            if incoming.message.context_id.as_ref().is_some_and(|context| *context != record.context) {
+                return Err(Error::invalid(
+                    "message.contextId",
+                    "is not the context of that task; leave it out, or send the task's own",
+                ));
+            }
+            let is_retry = self
+                .log(&record, false)
+                .await?
+                .iter()
+                .any(|entry| matches!(**entry, Entry::Receipt(known) if known == receipt));
+            if is_retry {
+                return Ok(match access {
+                    Access::Approver => {
+                        Accepted::Whole(Event::Task(self.shown(&record, access, View::WHOLE).await?).into())
+                    }
+                    _ => Accepted::Task { record, watch, is_new: false },
+                });
+            }
+            let Some(paused) = record.paused() else { return Err(takes_no_message(&record)) };
+            if self.expire(&record).await? {
+                continue;
+            }
+            let mut change = match (Answering { engine: self, record: &record, paused, access, incoming: &incoming })
+                .decide()
+            {
+                Ok(change) => change,
+                Err(Refusal::Error(error)) => return Err(error),
+                Err(Refusal::Bad(problem)) if access == Access::Host => {
+                    return Err(ErrorKind::InvalidParams.because(format!("The answer was not accepted: {problem}.")));
+                }
+                Err(Refusal::Bad(problem)) => {
+                    let mut task = self.shown(&record, access, View::WHOLE).await?;
+                    task.status.message.iter_mut().for_each(|message| prompt::repeat(message, &problem));
+                    return Ok(Accepted::Whole(Event::Task(task).into()));
+                }
+            };
+            change.push(Entry::Receipt(receipt));
+            if access == Access::Owner {
+                self.take_preferences(&mut change, &mut incoming).await?;
+                change.job.iter_mut().for_each(|job| job.extensions = incoming.origin.extensions.clone());
+            }
+            match self.launch(change).await? {
+                Some(record) if access == Access::Approver => {
+                    return Ok(Accepted::Whole(Event::Task(approver_view(&record, None)).into()));
+                }
+                Some(record) => return Ok(Accepted::Task { record, watch, is_new: true }),
+                None => {}
+            }
+        }
+    }
+}
+
+fn takes_no_message(record: &Record) -> Error {
+    ErrorKind::Unsupported.because(if record.state.is_terminal() {
+        format!(
+            "The task has ended in {} and takes no more messages. Start a new task in its context, and name this one in `referenceTaskIds`.",
+            record.state.as_str()
+        )
+    } else {
+        "The task is working, and takes a message only while it is paused.".into()
+    })
+}
+
+impl Answering<'_> {
+    fn decide(&self) -> std::result::Result<Change, Refusal> {
+        let Self { engine, paused, incoming, .. } = self;
+        let mut change = Change::after(self.record);
+        if self.access == Access::Owner && is_cancel(&incoming.message) {
+            change.receive(incoming.message.clone());
+            change.cancel(None);
+            return Ok(change);
+        }
+        let callable = engine.catalog.callable(&paused.call.target);
+        let given = Given::find(&incoming.message, paused, incoming.origin.structured_input)?;
+        let meaning = given.read(paused.kind, callable, engine.limits.nesting)?.ok_or_else(|| self.stranded())?;
+        let digest = ids::answer_digest(incoming.origin.actor.name(), &given.gist());
+        let is_denial = matches!(meaning, Meaning::Decision(Decision { granted: false, .. }));
+        if !is_denial {
+            self.check_right_to_answer(&given)?;
+            let is_repeat = self
+                .record
+                .last_answer
+                .is_some_and(|(last, at)| last == digest && Timestamp::now() < at + DOUBLE_CLICK);
+            if paused.kind == PauseKind::Approval && is_repeat && !given.is_bound {
+                return Err(Problem::new(
+                    "it repeats your last answer within two seconds; read this new question, then answer again",
+                )
+                .into());
+            }
+        }
+        let mut call = paused.call.clone();
+        // What resumes an `.authorize` may be a credential that was sent here by mistake.
+        if paused.kind != PauseKind::Auth {
+            change.record.last_answer = Some((digest, Timestamp::now()));
+            let place = change.receive(incoming.message.clone());
+            // A call that was only held up keeps the message that it was made from.
+            if matches!(meaning, Meaning::Value(_))
+                || (matches!(call.target, Target::Resume(_)) && call.answer.is_null())
+            {
+                call.message = place;
+                call.metadata =
+                    if self.access == Access::Owner { incoming.metadata.clone() } else { Default::default() };
+            }
+        }
+        if let (Actor::Caller(owner), Access::Owner) = (&incoming.origin.actor, self.access) {
+            change.record.owner = owner.clone();
+        }
+        self.apply(&mut change, call, callable, meaning)?;
+        Ok(change)
+    }
+
+    fn check_right_to_answer(&self, given: &Given) -> std::result::Result<(), Refusal> {
+        let skill = self.record.skill.as_ref().and_then(|id| self.engine.catalog.skill(id));
+        if let (Actor::Caller(owner), Access::Owner, Some(skill)) = (&self.incoming.origin.actor, self.access, skill) {
+            check_scope(skill, owner)?;
+        }
+        if self.paused.kind != PauseKind::Auth {
+            check_files(skill, self.incoming.message.files())?;
+        }
+        match (&self.paused.who, self.access) {
+            (Who::Person, Access::Owner) if !given.by_person => {
+                Err(Problem::new("it is not marked as a person's answer").into())
+            }
+            (Who::Scope(scope), Access::Owner) => Err(Problem::new(format!(
+                "nobody grants their own request; it waits for someone else who holds `{scope}`"
+            ))
+            .into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn apply(
+        &self,
+        change: &mut Change,
+        mut call: Call,
+        callable: Option<&Callable>,
+        meaning: Meaning,
+    ) -> std::result::Result<(), Refusal> {
+        let (step, effect, by) =
+            (self.paused.call.target.name(), self.paused.effect, self.incoming.origin.actor.name());
+        let mut decided = None;
+        let answer = match meaning {
+            Meaning::Accept => {
+                change.witness(step, Stage::Approval, Outcome::Ok, effect, Some(by));
+                change.complete();
+                return Ok(());
+            }
+            Meaning::Decision(decision) => {
+                decided = Some((if decision.granted { Outcome::Ok } else { Outcome::Denied }, by));
+                let sees_denials = callable.is_some_and(|callable| callable.method.answer_type == AnswerType::Decision);
+                if !decision.granted && !sees_denials {
+                    change.witness(step, Stage::Approval, Outcome::Denied, effect, Some(by));
+                    let reason = decision.reason.map(|reason| format!(" The reason: {reason}")).unwrap_or_default();
+                    change.fail(
+                        TaskState::Rejected,
+                        Failure::new("denied", format!("The approval was denied, so `{step}` did not run.{reason}")),
+                    );
+                    return Ok(());
+                }
+                Some(json!(decision))
+            }
+            Meaning::Value(value) => Some(value),
+            Meaning::GoOn => None,
+        };
+        let callable = callable.ok_or_else(|| self.stranded())?;
+        let limit = self.engine.limits.messages_per_task;
+        if self.record.counts.messages >= limit {
+            return Err(ErrorKind::Unsupported
+                .because(format!(
+                    "The task has reached its limit of {limit} messages. It can only be accepted or canceled."
+                ))
+                .into());
+        }
+        let is_feedback_to_skill = matches!((&call.target, self.paused.kind), (Target::Skill(_), PauseKind::Review));
+        if !is_feedback_to_skill && !(callable.method.loads)(&call.fields) {
+            return Err(self.stranded().into());
+        }
+        match (answer, &call.target, &callable.method.bare_answer) {
+            (Some(feedback), ..) if is_feedback_to_skill => call.fields = feedback,
+            (Some(answer), Target::Resume(_), Some(name)) => call.answer = Value::from_iter([(name, answer)]),
+            (Some(answer), Target::Resume(_), None) => call.answer = answer,
+            (None, Target::Resume(_), _) if call.answer.is_null() => {
+                call.answer = schema::required(&callable.form.schema).map(|name| (name, Value::Null)).collect();
+            }
+            _ => {}
+        }
+        let is_callers_value = matches!(self.paused.kind, PauseKind::Input | PauseKind::Review);
+        let run = callable
+            .prepare(&call.fields, &call.answer)
+            .map_err(|problem| if is_callers_value { problem.into() } else { Refusal::from(self.stranded()) })?;
+        self.engine.begin(change, callable, call, run, effect, decided);
+        Ok(())
+    }
+
+    fn stranded(&self) -> Error {
+        let method = self.paused.call.target.name();
+        tracing::error!(task = %self.record.id, "this build cannot resume a pause at `{method}`");
+        ErrorKind::Internal.because(format!(
+            "This build of the agent cannot resume the task: `{method}` is gone, or its state has changed. \
+             The task is as it was, so it can be answered after a rollback, or canceled."
+        ))
+    }
+}
+
+impl Actor {
+    /// As evidence and digests name it.
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Caller(caller) => caller.id().unwrap_or("anonymous"),
+            Self::Host => "host",
+        }
+    }
+}

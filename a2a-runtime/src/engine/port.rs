@@ -1,0 +1,174 @@
+//! The engine's side of a running step's [`Context`].
+
+use super::log::last_output;
+use super::record::part_size;
+use super::{Actor, Engine, Result, store_failed};
+use crate::agent::BoxFuture;
+use crate::agent::context::{Context, Earlier, EarlierTask, Emission, Facts, Port};
+use crate::agent::definition::Run;
+use crate::agent::step::Ending;
+use crate::protocol::{ErrorKind, TaskState};
+use crate::store::{Filter, Uuid, Whose};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use tokio::sync::{Notify, Semaphore};
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
+
+/// What a step may emit ahead of the store.
+const QUEUE_BYTES: u32 = 1 << 20;
+const EMISSION_OVERHEAD: u64 = 128;
+/// How long a step that watches for its cancellation gets to tidy up.
+const TIDY_UP: Duration = Duration::from_secs(5);
+
+struct StepPort {
+    engine: Arc<Engine>,
+    queue: Mutex<Vec<Emission>>,
+    room: Semaphore,
+    emitted: Notify,
+    stop: CancellationToken,
+    watches_for_stop: AtomicBool,
+}
+
+/// A method's body while it runs. Dropping this stops it.
+pub struct Body {
+    port: Arc<StepPort>,
+    task: JoinHandle<Ending>,
+}
+
+pub enum Sign {
+    Emitted,
+    Ended(Ending),
+}
+
+impl Body {
+    pub fn start(engine: &Arc<Engine>, facts: Facts, run: Run, blocking: bool) -> Self {
+        let port = Arc::new(StepPort {
+            engine: engine.clone(),
+            queue: Mutex::default(),
+            room: Semaphore::new(QUEUE_BYTES as usize),
+            emitted: Notify::new(),
+            stop: CancellationToken::new(),
+            watches_for_stop: AtomicBool::new(false),
+        });
+        let context = Context { facts: Arc::new(facts), port: Some(port.clone()) };
+        let body = run(engine.catalog.instance.clone(), context).instrument(Span::current());
+        let task = if blocking {
+            tokio::task::spawn_blocking(|| tokio::runtime::Handle::current().block_on(body))
+        } else {
+            tokio::spawn(body)
+        };
+        Self { port, task }
+    }
+
+    /// Must not be called again after [`Sign::Ended`].
+    pub async fn next(&mut self) -> Sign {
+        tokio::select! {
+            biased;
+            ended = &mut self.task => Sign::Ended(ended.unwrap_or_else(|error: JoinError| Ending::Internal(error.to_string()))),
+            () = self.port.emitted.notified() => Sign::Emitted,
+        }
+    }
+
+    /// Empties the queue, which lets the step emit more.
+    pub fn take_emissions(&self) -> Vec<Emission> {
+        let emissions = std::mem::take(&mut *self.port.queue.lock().unwrap_or_else(PoisonError::into_inner));
+        self.port.room.add_permits(emissions.iter().map(|emission| weight(emission) as usize).sum());
+        emissions
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        self.port.stop.cancel();
+        self.port.room.close();
+        let task = self.task.abort_handle();
+        if self.port.watches_for_stop.load(Ordering::Relaxed)
+            && !task.is_finished()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(async move {
+                tokio::time::sleep(TIDY_UP).await;
+                task.abort();
+            });
+        } else {
+            task.abort();
+        }
+    }
+}
+
+/// One that is larger than the queue has it to itself.
+fn weight(emission: &Emission) -> u32 {
+    let size = match emission {
+        Emission::Progress(text) | Emission::Preview(text) => text.len() as u64,
+        Emission::Chunk { part, .. } => part_size(part),
+    };
+    (size + EMISSION_OVERHEAD).min(QUEUE_BYTES.into()) as u32
+}
+
+impl Port for StepPort {
+    fn emit(&self, emission: Emission) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            // Once the step is over, nothing more is kept.
+            if let Ok(room) = self.room.acquire_many(weight(&emission)).await {
+                room.forget();
+                self.queue.lock().unwrap_or_else(PoisonError::into_inner).push(emission);
+                self.emitted.notify_one();
+            }
+        })
+    }
+
+    fn is_canceled(&self) -> bool {
+        self.watches_for_stop.store(true, Ordering::Relaxed);
+        self.stop.is_cancelled()
+    }
+
+    fn canceled(&self) -> BoxFuture<'_, ()> {
+        self.watches_for_stop.store(true, Ordering::Relaxed);
+        Box::pin(self.stop.cancelled())
+    }
+
+    fn earlier_tasks<'a>(&'a self, facts: &'a Facts, which: Earlier) -> BoxFuture<'a, Result<Vec<EarlierTask>>> {
+        Box::pin(self.engine.earlier_tasks(facts, which))
+    }
+}
+
+impl Engine {
+    async fn earlier_tasks(&self, facts: &Facts, which: Earlier) -> Result<Vec<EarlierTask>> {
+        let (ids, limit): (Vec<Uuid>, _) = match which {
+            Earlier::Referenced => {
+                let named = facts.history.iter().flat_map(|message| &message.reference_task_ids);
+                let mut seen = std::collections::HashSet::new();
+                let ids = named.filter_map(|id| Uuid::try_parse(id.trim()).ok()).filter(|id| seen.insert(*id));
+                (ids.take(self.limits.page_size).collect(), usize::MAX)
+            }
+            Earlier::Latest(_) if !self.may_list(&facts.caller, Some(&facts.context_id)) => return Ok(Vec::new()),
+            Earlier::Latest(limit) => {
+                let whose = Whose::Owner(facts.caller.key().into());
+                let filter = Filter { whose, context: Some(facts.context_id.clone()), state: None, since: None };
+                let limit = limit.min(self.limits.page_size);
+                let listed = self.store.list(&filter, None, limit + 1).await.map_err(store_failed)?;
+                (listed.into_iter().map(|listed| listed.position.1).collect(), limit)
+            }
+        };
+        let (owner, mut tasks) = (Actor::Caller(facts.caller.clone()), Vec::new());
+        for id in ids.into_iter().filter(|id| id.to_string() != facts.task_id).take(limit) {
+            match self.earlier_task(&owner, id).await {
+                Err(error) if error.kind == ErrorKind::TaskNotFound => {}
+                task => tasks.push(task?),
+            }
+        }
+        Ok(tasks)
+    }
+
+    async fn earlier_task(&self, owner: &Actor, id: Uuid) -> Result<EarlierTask> {
+        let record = self.owned(owner, id).await?;
+        let log = self.log(&record, true).await?;
+        let output = last_output(&log).filter(|_| record.state == TaskState::Completed);
+        let mut fold = super::log::Fold::default();
+        fold.extend(&record, &log);
+        Ok(EarlierTask { skill: record.skill.clone(), task: fold.into_task(&record, super::log::View::WHOLE), output })
+    }
+}

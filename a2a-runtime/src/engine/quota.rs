@@ -1,0 +1,134 @@
+//! How much the server, and each caller, holds at once.
+
+use super::{Actor, Engine, Result, store_failed};
+use crate::agent::caller::Caller;
+use crate::protocol::{ErrorKind, TaskState, Timestamp};
+use crate::store::{Filter, Whose};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// The most callers whose headroom is remembered, and the most starts between two counts.
+const REMEMBERED: usize = 10_000;
+const LARGEST_CREDIT: u64 = 1000;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The running steps, and when the server last went from idle to busy or back.
+pub struct Steps {
+    limit: usize,
+    load: Arc<Mutex<(usize, Timestamp)>>,
+}
+
+pub struct StepPlace(Arc<Mutex<(usize, Timestamp)>>);
+
+impl Steps {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { limit, load: Arc::new(Mutex::new((0, Timestamp::now()))) }
+    }
+
+    pub(super) fn admit(&self) -> Result<StepPlace> {
+        let (running, since) = &mut *lock(&self.load);
+        if *running >= self.limit {
+            return Err(ErrorKind::Unavailable
+                .because(format!("The server is running its limit of {} steps. Try again shortly.", self.limit)));
+        }
+        *running += 1;
+        if *running == 1 {
+            *since = Timestamp::now();
+        }
+        Ok(StepPlace(self.load.clone()))
+    }
+
+    pub fn running(&self) -> usize {
+        self.load().0
+    }
+
+    pub fn load(&self) -> (usize, Timestamp) {
+        *lock(&self.load)
+    }
+}
+
+impl Drop for StepPlace {
+    fn drop(&mut self) {
+        let (running, since) = &mut *lock(&self.0);
+        *running -= 1;
+        if *running == 0 {
+            *since = Timestamp::now();
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Quotas {
+    streams: Tally,
+    /// Starts that are not committed yet, which a count would miss.
+    starting: Tally,
+    /// How many starts each caller may make before its tasks are counted again.
+    credit: Mutex<HashMap<String, u64>>,
+}
+
+#[derive(Clone, Default)]
+struct Tally(Arc<Mutex<HashMap<String, usize>>>);
+
+/// One of the things that a caller holds, until it is dropped.
+pub struct Held(Tally, String);
+
+impl Tally {
+    /// Also returns how many the caller now holds.
+    fn hold(&self, caller: &str) -> (Held, usize) {
+        let count = *lock(&self.0).entry(caller.into()).and_modify(|count| *count += 1).or_insert(1);
+        (Held(self.clone(), caller.into()), count)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let mut counts = lock(&self.0.0);
+        match counts.get_mut(&self.1) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(counts.remove(&self.1)),
+        }
+    }
+}
+
+impl Engine {
+    pub(super) fn admit_stream(&self, actor: &Actor) -> Result<Option<Held>> {
+        let (Actor::Caller(caller), limit) = (actor, self.limits.streams_per_caller) else { return Ok(None) };
+        match caller.id().map(|id| self.quotas.streams.hold(id)) {
+            Some((_, count)) if count > limit => {
+                Err(ErrorKind::OverQuota
+                    .because(format!("You hold the limit of {limit} open streams. Close one first.")))
+            }
+            held => Ok(held.map(|(held, _)| held)),
+        }
+    }
+
+    /// Admits a task that can pause. Keep the result until the task is committed.
+    pub(super) async fn admit_pausing(&self, caller: &Caller) -> Result<Option<Held>> {
+        let Some(id) = caller.id() else { return Ok(None) };
+        let (held, starting) = self.quotas.starting.hold(id);
+        if let Some(credit) = lock(&self.quotas.credit).get_mut(id).filter(|credit| **credit > 0) {
+            *credit -= 1;
+            return Ok(Some(held));
+        }
+        let (mut unfinished, limit) = (starting as u64, self.limits.paused_per_caller);
+        for state in [TaskState::Working, TaskState::InputRequired, TaskState::AuthRequired] {
+            let filter = Filter { whose: Whose::Owner(id.into()), context: None, state: Some(state), since: None };
+            unfinished += self.store.count(&filter).await.map_err(store_failed)?;
+        }
+        let refusal = || {
+            ErrorKind::OverQuota
+                .because(format!("You hold the limit of {limit} unfinished tasks. Answer or cancel some first."))
+        };
+        let room = limit.checked_sub(unfinished).ok_or_else(refusal)?;
+        let mut credit = lock(&self.quotas.credit);
+        if credit.len() >= REMEMBERED {
+            credit.clear();
+        }
+        // Only a part of the room, since other replicas and requests are counting too.
+        credit.insert(id.into(), (room / 16).min(LARGEST_CREDIT));
+        Ok(Some(held))
+    }
+}

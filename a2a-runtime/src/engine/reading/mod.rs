@@ -1,0 +1,11 @@
+//! Reading what callers send: which skill, which arguments, which answer. All of it is pure.
+
+pub(super) mod answer;
+pub(super) mod choice;
+mod form;
+mod integers;
+mod problem;
+pub(crate) mod text;
+
+pub(super) use form::{Form, kind};
+pub(super) use problem::Problem;

@@ -1,0 +1,117 @@
+//! What all messages go through, and how their sender is answered.
+
+use super::catalog::metadata;
+use super::hub::Watch;
+use super::log::View;
+use super::record::Record;
+use super::stream::Events;
+use super::{Actor, Engine, Origin, Result, push_is_off, shutting_down};
+use crate::protocol::{Content, Error, Event, Message, Metadata, PushConfig, Role, SendRequest};
+use std::sync::Arc;
+
+/// A message that is well formed, with what its request says beside it.
+pub struct Incoming {
+    pub message: Message,
+    pub metadata: Metadata,
+    pub output_modes: Vec<String>,
+    pub push: Option<PushConfig>,
+    pub origin: Origin,
+}
+
+/// What became of a message.
+pub enum Accepted {
+    /// All that the sender will hear: a direct reply, a repeated pause, or an approver's view.
+    Whole(Box<Event>),
+    Task {
+        record: Arc<Record>,
+        watch: Watch,
+        /// False for a retry.
+        is_new: bool,
+    },
+}
+
+impl Engine {
+    /// `SendMessage`.
+    pub async fn send(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Event> {
+        let (view, waits) = (view(&request)?, !request.configuration.return_immediately);
+        match self.accept(origin, request).await? {
+            Accepted::Whole(event) => Ok(trimmed(*event, view)),
+            Accepted::Task { mut record, mut watch, .. } => {
+                while waits && record.running().is_some() {
+                    record = watch.after(record.version).await?;
+                }
+                self.snapshot(&record, view).await.map(Event::Task)
+            }
+        }
+    }
+
+    /// `SendStreamingMessage`.
+    pub async fn send_streaming(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Events> {
+        let (view, held) = (view(&request)?, self.admit_stream(&origin.actor)?);
+        match self.accept(origin, request).await? {
+            Accepted::Whole(event) => Ok(Events::only(trimmed(*event, view))),
+            Accepted::Task { record, watch, is_new } => self.stream_send(record, watch, is_new, view, held).await,
+        }
+    }
+
+    async fn accept(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Accepted> {
+        check_tenant(request.tenant.as_ref())?;
+        let message = request.message.ok_or_else(|| Error::invalid("message", "is required"))?;
+        self.check_message(&message)?;
+        let push =
+            request.configuration.task_push_notification_config.filter(|config| *config != PushConfig::default());
+        if push.is_some() && !self.pushes() {
+            return Err(push_is_off());
+        }
+        if self.stopping.is_cancelled() {
+            return Err(shutting_down());
+        }
+        let task_id = message.task_id.clone();
+        let incoming = Incoming {
+            message,
+            metadata: request.metadata,
+            output_modes: request.configuration.accepted_output_modes,
+            push,
+            origin,
+        };
+        match (task_id, incoming.origin.actor.clone()) {
+            (Some(task_id), _) => self.answer(&task_id, incoming).await,
+            (None, Actor::Caller(caller)) => self.start_task(caller, incoming).await,
+            (None, Actor::Host) => Err(Error::invalid("message.taskId", "is required")),
+        }
+    }
+
+    fn check_message(&self, message: &Message) -> Result<()> {
+        self.limits.check_id("message.messageId", &message.message_id)?;
+        message.task_id.iter().try_for_each(|id| self.limits.check_id("message.taskId", id))?;
+        message.context_id.iter().try_for_each(|id| self.limits.check_id("message.contextId", id))?;
+        message.reference_task_ids.iter().try_for_each(|id| self.limits.check_id("message.referenceTaskIds", id))?;
+        let is_first = message.task_id.is_none();
+        if message.role != Role::User {
+            Err(Error::invalid("message.role", "must be ROLE_USER"))
+        } else if is_first && metadata(message, "resume").is_some() {
+            Err(Error::invalid("message.taskId", "is required with `metadata.resume`"))
+        } else if is_first && message.parts.is_empty() {
+            Err(Error::invalid("message.parts", "needs at least one part"))
+        } else if message.parts.iter().any(|part| matches!(&part.content, Content::Url(url) if url.is_empty())) {
+            Err(Error::invalid("message.parts", "has a part whose `url` is empty"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn view(request: &SendRequest) -> Result<View> {
+    View::with_history("configuration.historyLength", request.configuration.history_length)
+}
+
+fn trimmed(mut event: Event, view: View) -> Event {
+    if let Event::Task(task) = &mut event {
+        task.history.drain(..task.history.len().saturating_sub(view.history));
+    }
+    event
+}
+
+pub fn check_tenant(tenant: Option<&String>) -> Result<()> {
+    tenant.map_or(Ok(()), |_| Err(Error::invalid("tenant", "must be left out, since the card declares none")))
+}

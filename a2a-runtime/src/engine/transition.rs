@@ -1,0 +1,194 @@
+//! How a task moves from one phase to the next. Nothing here touches the store.
+
+use super::catalog::Callable;
+use super::change::Change;
+use super::ids::random_id;
+use super::record::{Call, Entry, OutputParts, Paused, Phase, Running, Target};
+use super::runner::Job;
+use super::{Engine, prompt};
+use crate::agent::caller::Who;
+use crate::agent::contract::OutputKind;
+use crate::agent::definition::Run;
+use crate::agent::keys::AnswerType;
+use crate::agent::step::{Ending, Request, Resumption};
+use crate::protocol::{Failure, Metadata, Outcome, PauseKind, Stage, TaskState, Timestamp, media_type_matches};
+use crate::store::Uuid;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub fn internal(cause: impl std::fmt::Display) -> Failure {
+    // Quoted, because a cause may hold a caller's line ends.
+    tracing::error!("the step failed: {:?}", cause.to_string());
+    Failure::new("internal", "The agent failed with an internal error.")
+}
+
+impl Engine {
+    /// Takes a skill's checked arguments to its gate, or to its first step.
+    pub(super) fn open(&self, change: &mut Change, place: usize, call: Call, run: Run) {
+        let (skill, callable) = self.catalog.skill_at(place);
+        change.record.skill = Some(skill.id.clone());
+        if skill.approval.is_some() {
+            let question = format!("May `{}` run with these arguments? {}", skill.id, call.fields);
+            self.pause(change, PauseKind::Approval, call, &question);
+        } else {
+            self.begin(change, callable, call, run, random_id(), None);
+        }
+    }
+
+    /// Records a step, to be run once the change is committed. `decision` is what let it begin, and whose.
+    pub(super) fn begin(
+        &self,
+        change: &mut Change,
+        callable: &Callable,
+        call: Call,
+        run: Run,
+        effect: Uuid,
+        decision: Option<(Outcome, &str)>,
+    ) {
+        let method = &callable.method;
+        let stage = if method.cost > 0 && self.ports.budget.is_some() { Stage::Budget } else { Stage::Run };
+        let earlier_runs =
+            change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
+        let running = Running {
+            step: call.target.name().into(),
+            stage,
+            effect,
+            runs: earlier_runs + 1,
+            repeatable: method.idempotent,
+        };
+        if method.idempotent && earlier_runs == 0 {
+            change.push(Entry::Call(Box::new(call.clone())));
+        }
+        change.enter(TaskState::Working, Phase::Running(running), None, None);
+        if let Some((outcome, by)) = decision {
+            change.witness(call.target.name(), Stage::Approval, outcome, effect, Some(by));
+        }
+        if stage == Stage::Run {
+            change.witness_running(Outcome::Started);
+        }
+        change.job = Some(Job { call, run, extensions: http::Extensions::new() });
+    }
+
+    pub(super) fn pause(&self, change: &mut Change, kind: PauseKind, call: Call, question: &str) {
+        let callable = self.catalog.callable(&call.target);
+        let who = match (kind, callable) {
+            (PauseKind::Input | PauseKind::Approval | PauseKind::Review, Some(callable)) => callable.who.clone(),
+            _ => Who::Caller,
+        };
+        let paused = Paused { kind, effect: random_id(), expires: Timestamp::now() + self.times.pause_ttl, who, call };
+        if kind == PauseKind::Approval {
+            change.witness(paused.call.target.name(), Stage::Approval, Outcome::Paused, paused.effect, None);
+        }
+        let message = prompt::announce(change, &paused, callable, question, None);
+        let state = if kind == PauseKind::Auth { TaskState::AuthRequired } else { TaskState::InputRequired };
+        change.enter(state, Phase::Paused(Arc::new(paused)), Some(message), None);
+    }
+
+    /// Applies how the running method ended.
+    pub(super) fn conclude(&self, change: &mut Change, callable: &Callable, call: &Call, ending: Ending) {
+        if let Err(failure) = self.try_conclude(change, callable, call, ending) {
+            change.abort(failure);
+        }
+    }
+
+    fn try_conclude(
+        &self,
+        change: &mut Change,
+        callable: &Callable,
+        call: &Call,
+        ending: Ending,
+    ) -> Result<(), Failure> {
+        let next = |target, fields| Call {
+            target,
+            fields,
+            answer: Value::Null,
+            message: call.message,
+            metadata: Metadata::new(),
+        };
+        let reviewed = change.record.skill.as_ref().and_then(|id| self.catalog.skill(id)).filter(|skill| skill.review);
+        match (ending, reviewed) {
+            (Ending::Output(draft), Some(skill)) => {
+                self.offer(change, callable, next(Target::Skill(skill.id.clone()), json!({})), draft)?
+            }
+            (Ending::Output(output), None) => {
+                self.deliver(change, callable.output, output)?;
+                change.witness_running(Outcome::Ok);
+                change.complete();
+            }
+            (Ending::Pause(resumption, request), _) => {
+                let (target, state) = self.resumption(resumption)?;
+                let answer_type = self.catalog.callable(&target).map(|resume| resume.method.answer_type);
+                let is_decided = matches!(answer_type, Some(AnswerType::Approval | AnswerType::Decision));
+                let (kind, question) = match request {
+                    Request::Review(_) if is_decided => {
+                        return Err(internal("`.review` passes on feedback, but the resume method takes an approval"));
+                    }
+                    Request::Review(draft) => return self.offer(change, callable, next(target, state), draft),
+                    Request::Answer(question) => {
+                        (if is_decided { PauseKind::Approval } else { PauseKind::Input }, question)
+                    }
+                    Request::Authorization(instructions) => (PauseKind::Auth, instructions),
+                };
+                change.witness_running(Outcome::Paused);
+                self.pause(change, kind, next(target, state), &question);
+            }
+            (Ending::Failed { failure, rejected }, _) => {
+                change.witness_running(Outcome::Failed);
+                change.fail(if rejected { TaskState::Rejected } else { TaskState::Failed }, failure);
+            }
+            (Ending::Internal(cause), _) => return Err(internal(cause)),
+            (Ending::Reply(_), _) => return Err(internal("a step of a task returned a `Reply`")),
+        }
+        Ok(())
+    }
+
+    fn resumption(&self, Resumption { agent, method, state }: Resumption) -> Result<(Target, Value), Failure> {
+        if agent != self.catalog.identity {
+            return Err(internal(format!("the continuation `{method}` is that of another agent, `{agent}`")));
+        }
+        let state = state.map_err(|cause| internal(format!("the state of `{method}` cannot be stored: {cause}")))?;
+        Ok((Target::Resume(method.into()), state))
+    }
+
+    /// Delivers a draft and waits for its review.
+    fn offer(&self, change: &mut Change, callable: &Callable, revise: Call, draft: Value) -> Result<(), Failure> {
+        let shown = draft.as_str().map_or_else(|| draft.to_string(), Into::into);
+        self.deliver(change, callable.output, draft)?;
+        change.record.counts.drafts += 1;
+        change.witness_running(Outcome::Paused);
+        self.pause(change, PauseKind::Review, revise, &format!("Please review this draft:\n\n{shown}"));
+        Ok(())
+    }
+
+    fn deliver(&self, change: &mut Change, kind: OutputKind, value: Value) -> Result<(), Failure> {
+        let parts = match kind {
+            OutputKind::Nothing | OutputKind::Reply => OutputParts::None,
+            OutputKind::Text => OutputParts::Text,
+            // A data part that holds `null` reads as a part with nothing in it.
+            OutputKind::Json if value.is_null() => OutputParts::JsonText,
+            OutputKind::Json => {
+                let media_type =
+                    self.catalog.contract.media_type(change.record.skill.as_deref().unwrap_or_default(), "output");
+                let takes =
+                    |wanted: &str| change.record.output_modes.iter().any(|mode| media_type_matches(mode, wanted));
+                match (takes("text/plain"), takes("application/json") || takes(&media_type)) {
+                    (true, false) => OutputParts::JsonText,
+                    (false, true) => OutputParts::Data(media_type),
+                    _ => OutputParts::Both(media_type),
+                }
+            }
+        };
+        match parts {
+            OutputParts::None => change.push(Entry::Output { value, parts }),
+            parts => return self.emit(change, Entry::Output { value, parts }),
+        }
+        Ok(())
+    }
+
+    pub(super) fn emit(&self, change: &mut Change, entry: Entry) -> Result<(), Failure> {
+        let limit = self.limits.artifact_bytes;
+        let too_large =
+            || Failure::new("too_large", format!("The task's artifacts grew past the limit of {limit} bytes."));
+        change.emit(entry, limit).then_some(()).ok_or_else(too_large)
+    }
+}

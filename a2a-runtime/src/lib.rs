@@ -1,0 +1,91 @@
+//! Turns an impl block into a durable A2A (Agent2Agent) server.
+//!
+//! ```no_run
+//! use a2a_runtime::prelude::*;
+//!
+//! struct Hello;
+//!
+//! #[a2a_agent]
+//! impl Hello {
+//!     /// Greets someone by name.
+//!     #[skill]
+//!     async fn greet(&self, name: String) -> String {
+//!         format!("Hello, {name}!")
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), ServeError> {
+//!     Server::new(Hello).serve().await
+//! }
+//! ```
+//!
+//! The manual is the `docs` folder of the repository.
+
+// Without the server, what only the engine reads is left unread.
+#![cfg_attr(not(feature = "server"), allow(dead_code))]
+
+extern crate self as a2a_runtime;
+
+mod agent;
+#[cfg(feature = "server")]
+mod engine;
+pub mod protocol;
+#[cfg(feature = "server")]
+mod server;
+#[cfg(feature = "server")]
+pub mod store;
+
+pub use a2a_macros::{SkillError, a2a_agent, resume, skill};
+pub use agent::approval::{Approval, Decision};
+pub use agent::caller::Caller;
+pub use agent::context::{ArtifactWriter, Context, EarlierTask};
+pub use agent::failure::SkillError;
+pub use agent::step::{Continuation, Reply, Step};
+pub use agent::{Agent, BoxError};
+pub use protocol::Part;
+
+#[cfg(feature = "push")]
+pub use engine::push::Push;
+#[cfg(feature = "jwt")]
+pub use server::jwt::Jwt;
+#[cfg(feature = "server")]
+pub use {
+    async_trait::async_trait,
+    engine::budget::{Allowance, Budget, Charge, Verdict},
+    engine::happening::Happening,
+    engine::limits::Limits,
+    http,
+    server::auth::{AuthError, Authenticator, BearerTokens},
+    server::handle::{Follower, Handle},
+    server::{ServeError, Server},
+};
+
+/// What an agent promises, and the card that is made from it.
+pub mod contract {
+    pub use crate::agent::caller::Who;
+    pub use crate::agent::card::{Deployment, SecurityScheme};
+    pub use crate::agent::contract::*;
+}
+
+/// What nearly every agent needs.
+pub mod prelude {
+    pub use crate::{Agent, Approval, BoxError, Context, Decision, Part, Reply, SkillError, Step};
+    #[cfg(feature = "server")]
+    pub use crate::{ServeError, Server};
+    pub use crate::{a2a_agent, resume, skill};
+}
+
+/// For generated code only.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::agent::Agent;
+    pub use crate::agent::bounds::{Answer, Argument, Borrowed, Feedback, State};
+    pub use crate::agent::caller::Who;
+    pub use crate::agent::definition::Definition;
+    pub use crate::agent::dispatch::{Probe, makes_a_task, returns, sendable, traits};
+    pub use crate::agent::failure::{ErrorField, ErrorVariant, PublicError, SkillError};
+    pub use crate::agent::keys::{AgentKeys, MethodKeys};
+    pub use crate::agent::step::{Continuation, Unchecked};
+    pub use {schemars, serde};
+}

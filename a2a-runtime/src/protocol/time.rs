@@ -1,0 +1,71 @@
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fmt;
+use std::time::Duration;
+
+/// A moment, kept to the microsecond and written in UTC to the millisecond.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(pub(crate) jiff::Timestamp);
+
+impl Timestamp {
+    /// The system clock's time.
+    pub fn now() -> Self {
+        Self::from_micros(jiff::Timestamp::now().as_microsecond())
+    }
+
+    /// The moment so many microseconds after the Unix epoch, or the nearest that can be written.
+    pub fn from_micros(micros: i64) -> Self {
+        let nearest = if micros < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+        Self(jiff::Timestamp::from_microsecond(micros).unwrap_or(nearest))
+    }
+
+    /// Microseconds since the Unix epoch.
+    pub fn as_micros(self) -> i64 {
+        self.0.as_microsecond()
+    }
+}
+
+impl std::ops::Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self::from_micros(self.as_micros().saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX)))
+    }
+}
+
+impl std::ops::Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self::from_micros(self.as_micros().saturating_sub(duration.as_micros().try_into().unwrap_or(i64::MAX)))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}", self.0)
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        parse::<D>(&String::deserialize(input)?)
+    }
+}
+
+fn parse<'de, D: Deserializer<'de>>(text: &str) -> Result<Timestamp, D::Error> {
+    text.trim()
+        .parse()
+        .map(Timestamp)
+        .map_err(|_| serde::de::Error::custom("expected a time such as 2030-01-31T10:00:00Z"))
+}
+
+/// `null` and `""` are unset.
+pub(super) fn optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
+    super::spelling::text(input)?.map(|text| parse::<D>(&text)).transpose()
+}

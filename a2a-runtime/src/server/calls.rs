@@ -1,0 +1,188 @@
+//! The protocol's operations, whichever binding and version named them.
+
+use super::app::App;
+use super::request::Version;
+use crate::agent::caller::Caller;
+use crate::agent::card::shortened;
+use crate::engine::{Actor, Events, Origin, check_tenant};
+use crate::protocol::{Error, ErrorKind, Event, ListRequest, PushConfig, Task, TaskRequest};
+use futures_util::FutureExt;
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::panic::AssertUnwindSafe;
+use tracing::Instrument;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Send,
+    SendStreaming,
+    Get,
+    List,
+    Cancel,
+    Subscribe,
+    CreatePushConfig,
+    GetPushConfig,
+    ListPushConfigs,
+    DeletePushConfig,
+    ExtendedCard,
+}
+
+/// An object of parameters, spelled as in 1.0, within the limit on nesting.
+pub enum Params<'a> {
+    Json(&'a str),
+    Value(Value),
+}
+
+pub struct Call<'a> {
+    pub operation: Operation,
+    pub params: Params<'a>,
+    pub caller: Caller,
+    pub version: Version,
+    pub structured_input: bool,
+}
+
+pub enum Answer {
+    Once(Box<Output>),
+    Stream(Events),
+}
+
+/// It serialises as in 1.0.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Output {
+    Event(Event),
+    Task(Task),
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
+    PushConfig(PushConfig),
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
+    #[serde(rename_all = "camelCase")]
+    PushConfigs {
+        configs: Vec<PushConfig>,
+        next_page_token: String,
+    },
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
+    Empty {},
+    Page(crate::protocol::TaskPage),
+    Json(Value),
+}
+
+impl Params<'_> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let json = match self {
+            Self::Json(json) => json,
+            Self::Value(value) => {
+                return crate::agent::json::read(value).map_err(|wrong| invalid(&wrong.field, &wrong.description));
+            }
+        };
+        let reader = || {
+            let mut reader = serde_json::Deserializer::from_str(json);
+            reader.disable_recursion_limit();
+            reader
+        };
+        // Tracking the path costs allocations, so only a failure pays for it.
+        Deserialize::deserialize(&mut reader()).or_else(|_| {
+            serde_path_to_error::deserialize(&mut reader()).map_err(|error| {
+                let description = error.inner().to_string();
+                invalid(
+                    &error.path().to_string(),
+                    description.rsplit_once(" at line ").map_or(&description, |(cause, _)| cause),
+                )
+            })
+        })
+    }
+}
+
+fn invalid(field: &str, description: &str) -> Error {
+    Error::invalid(shortened(field, 200), shortened(description, 300))
+}
+
+impl App {
+    pub async fn call(&self, call: Call<'_>, request: &mut Parts) -> Result<Answer, Error> {
+        let span = tracing::info_span!("request", operation = ?call.operation);
+        // An author's `Deserialize` or choice of skill runs here, and may panic.
+        let answer = AssertUnwindSafe(self.dispatch(call, request)).catch_unwind().instrument(span).await;
+        answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error.")))
+    }
+
+    async fn dispatch(&self, call: Call<'_>, request: &mut Parts) -> Result<Answer, Error> {
+        let Call { operation, params, caller, version, structured_input } = call;
+        let (engine, v0_3) = (&self.engine, version == Version::V0_3);
+        let mut origin = |caller| Origin {
+            actor: Actor::Caller(caller),
+            extensions: std::mem::take(&mut request.extensions),
+            structured_input,
+            v0_3,
+        };
+        let output = match operation {
+            Operation::Send => Output::Event(engine.send(origin(caller), params.parse()?).await?),
+            Operation::SendStreaming => {
+                return Box::pin(engine.send_streaming(origin(caller), params.parse()?)).await.map(Answer::Stream);
+            }
+            Operation::Subscribe => {
+                return engine.subscribe(&Actor::Caller(caller), params.parse()?).await.map(Answer::Stream);
+            }
+            Operation::Get => Output::Task(engine.get(&Actor::Caller(caller), params.parse()?).await?),
+            Operation::Cancel => Output::Task(engine.cancel(&Actor::Caller(caller), params.parse()?).await?),
+            Operation::List => self.list(caller, params.parse()?).await?,
+            Operation::ExtendedCard => {
+                check_tenant(params.parse::<TaskRequest>()?.tenant.as_ref())?;
+                self.extended_card(&caller, request, v0_3)?
+            }
+            #[cfg(feature = "push")]
+            operation if engine.pushes() => {
+                Box::pin(self.push_config(operation, &Actor::Caller(caller), &params, v0_3)).await?
+            }
+            _ => return Err(crate::engine::push_is_off()),
+        };
+        Ok(Answer::Once(output.into()))
+    }
+
+    async fn list(&self, caller: Caller, request: ListRequest) -> Result<Output, Error> {
+        let asked_for_artifacts = request.include_artifacts;
+        let page = self.engine.list(&Actor::Caller(caller), request).await?;
+        if !asked_for_artifacts {
+            return Ok(Output::Page(page));
+        }
+        // Here the specification wants an empty list written out.
+        let mut page = json!(page);
+        for task in page["tasks"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            task.entry("artifacts").or_insert(json!([]));
+        }
+        Ok(Output::Json(page))
+    }
+
+    fn extended_card(&self, caller: &Caller, request: &Parts, v0_3: bool) -> Result<Output, Error> {
+        let (contract, deployment) = (&self.engine.catalog.contract, self.deployment(request, v0_3)?);
+        if !contract.has_extended_card(&deployment) {
+            let kind = if v0_3 { ErrorKind::ExtendedCardNotConfigured } else { ErrorKind::Unsupported };
+            return Err(kind.because("This agent has no extended card; its public one is whole."));
+        }
+        Ok(Output::Json(contract.card_for(caller, &deployment)))
+    }
+
+    #[cfg(feature = "push")]
+    async fn push_config(
+        &self,
+        operation: Operation,
+        actor: &Actor,
+        params: &Params<'_>,
+        v0_3: bool,
+    ) -> Result<Output, Error> {
+        let engine = &self.engine;
+        match operation {
+            Operation::CreatePushConfig => {
+                engine.create_push_config(actor, params.parse()?, v0_3).await.map(Output::PushConfig)
+            }
+            Operation::GetPushConfig => engine.get_push_config(actor, params.parse()?).await.map(Output::PushConfig),
+            Operation::DeletePushConfig => {
+                engine.delete_push_config(actor, params.parse()?).await.map(|()| Output::Empty {})
+            }
+            _ => {
+                let (configs, next_page_token) = engine.list_push_configs(actor, params.parse()?).await?;
+                Ok(Output::PushConfigs { configs, next_page_token })
+            }
+        }
+    }
+}

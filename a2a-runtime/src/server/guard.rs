@@ -1,0 +1,47 @@
+//! Keeps web pages from calling a server that is meant for this machine, as by DNS rebinding.
+
+use super::settings::Settings;
+use crate::protocol::{Error, ErrorKind};
+use http::header::{HOST, ORIGIN};
+use http::request::Parts;
+use http::uri::{Authority, Uri};
+use std::net::IpAddr;
+
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
+}
+
+/// As a browser writes it: in lower case, with no default port.
+pub fn origin_of(uri: &Uri) -> Option<String> {
+    let authority = uri.authority().map(Authority::as_str).filter(|authority| !authority.contains('@'))?.to_lowercase();
+    let (scheme, default_port) =
+        [("http", ":80"), ("https", ":443")].into_iter().find(|(scheme, _)| uri.scheme_str() == Some(scheme))?;
+    Some(format!("{scheme}://{}", authority.strip_suffix(default_port).unwrap_or(&authority)))
+}
+
+/// The host and port that the request was sent to, if it says.
+pub fn authority(request: &Parts) -> Result<Option<Authority>, Error> {
+    let Some(host) = request.headers.get(HOST) else { return Ok(request.uri.authority().cloned()) };
+    let authority = Authority::try_from(host.as_bytes()).ok().filter(|authority| !authority.as_str().contains('@'));
+    authority.map(Some).ok_or_else(|| {
+        ErrorKind::Forbidden.because("The Host header is not a host. To serve under a name, set A2A_PUBLIC_URL.")
+    })
+}
+
+pub fn check(request: &Parts, settings: &Settings) -> Result<(), Error> {
+    let public = settings.public_url.as_ref();
+    let is_ours = |host: &str| is_loopback(host) || public.is_some_and(|url| url.host.eq_ignore_ascii_case(host));
+    if authority(request)?.is_some_and(|authority| !is_ours(authority.host())) {
+        return Err(ErrorKind::Forbidden.because("The Host header is neither loopback nor that of the public URL. To serve under this name, set A2A_PUBLIC_URL."));
+    }
+    let is_allowed = |uri: Uri| {
+        uri.host().is_some_and(is_loopback)
+            || origin_of(&uri)
+                .is_some_and(|origin| public.is_some_and(|url| url.origin == origin) || settings.cors.contains(&origin))
+    };
+    if request.headers.get(ORIGIN).is_some_and(|origin| !Uri::try_from(origin.as_bytes()).is_ok_and(is_allowed)) {
+        return Err(ErrorKind::Forbidden.because("The Origin header is neither loopback nor that of A2A_PUBLIC_URL. To let a page call this agent, use `Server::cors`."));
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! The host's way into its own server.
+
+use super::app::App;
+use crate::engine::happening::Happening;
+use crate::engine::{Actor, random_id};
+use crate::protocol::{
+    Error, ErrorKind, Event, ListRequest, Message, Part, Pause, Role, SendRequest, Task, TaskPage, TaskRequest,
+};
+use serde::Serialize;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{broadcast, watch};
+
+/// Lists, answers and cancels any caller's tasks, in process. From [`Server::handle`](crate::Server::handle).
+///
+/// ```no_run
+/// use a2a_runtime::protocol::PauseKind;
+/// use a2a_runtime::{Decision, Handle, Happening};
+///
+/// async fn approve_for_staff(handle: Handle) {
+///     let mut follower = handle.follow();
+///     while let Some(happening) = follower.next().await {
+///         if let Happening::Paused { pause, owner, .. } = happening
+///             && pause.kind == PauseKind::Approval
+///             && owner.has_scope("staff")
+///         {
+///             let answered = handle.answer(&pause, Decision { granted: true, reason: None }).await;
+///             println!("{answered:?}");
+///         }
+///     }
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) started: watch::Receiver<Option<Arc<App>>>,
+    pub(super) happenings: broadcast::WeakSender<Happening>,
+}
+
+impl Handle {
+    async fn app(&self) -> Result<Arc<App>, Error> {
+        let started = self.started.clone().wait_for(Option::is_some).await.ok().and_then(|app| app.clone());
+        started.ok_or_else(|| ErrorKind::Unavailable.because("The server did not start."))
+    }
+
+    /// Where the server listens. `None` if it did not start, or is a router.
+    pub async fn address(&self) -> Option<SocketAddr> {
+        self.app().await.ok()?.address
+    }
+
+    /// A page of every caller's tasks.
+    pub async fn list(&self, request: ListRequest) -> Result<TaskPage, Error> {
+        self.app().await?.engine.list(&Actor::Host, request).await
+    }
+
+    /// One task.
+    pub async fn get(&self, task_id: &str) -> Result<Task, Error> {
+        self.app().await?.engine.get(&Actor::Host, TaskRequest { id: task_id.into(), ..TaskRequest::default() }).await
+    }
+
+    /// Answers a pause, whoever it waits for, and returns once the task has paused again or ended.
+    ///
+    /// A wrong answer, or one to a pause that is over, is an error and changes nothing.
+    pub async fn answer(&self, pause: &Pause, answer: impl Serialize) -> Result<Task, Error> {
+        let answer = crate::agent::json::write(&answer).map_err(|cause| Error::invalid("answer", cause))?;
+        let (task_id, parts) = (Some(pause.task_id.clone()), vec![Part::answer(&pause.effect_id, answer)]);
+        let message = Some(Message {
+            message_id: random_id().to_string(),
+            role: Role::User,
+            task_id,
+            parts,
+            ..Message::default()
+        });
+        match self
+            .app()
+            .await?
+            .engine
+            .send(Actor::Host.into(), SendRequest { message, ..SendRequest::default() })
+            .await?
+        {
+            Event::Task(task) => Ok(task),
+            _ => Err(ErrorKind::Internal.because("An answer gave no task.")),
+        }
+    }
+
+    /// Cancels a task that has not ended.
+    pub async fn cancel(&self, task_id: &str) -> Result<Task, Error> {
+        self.app()
+            .await?
+            .engine
+            .cancel(&Actor::Host, TaskRequest { id: task_id.into(), ..TaskRequest::default() })
+            .await
+    }
+
+    /// The pauses and evidence that this server commits from now on. Other replicas tell their own hosts.
+    pub fn follow(&self) -> Follower {
+        let happenings = self.happenings.upgrade().unwrap_or_else(|| broadcast::Sender::new(1));
+        Follower { handle: self.clone(), happenings: happenings.subscribe() }
+    }
+
+    /// Shuts the server down gracefully, and returns once its store is closed.
+    pub async fn shut_down(&self) {
+        if let Ok(app) = self.app().await {
+            app.shut_down().await;
+        }
+    }
+}
+
+/// What happens in a server, from [`Handle::follow`].
+pub struct Follower {
+    handle: Handle,
+    happenings: broadcast::Receiver<Happening>,
+}
+
+impl Follower {
+    /// The next happening, or `None` once the server has shut down.
+    pub async fn next(&mut self) -> Option<Happening> {
+        let app = self.handle.app().await.ok()?;
+        tokio::select! {
+            biased;
+            received = self.happenings.recv() => match received {
+                Ok(happening) => Some(happening),
+                Err(RecvError::Lagged(missed)) => Some(Happening::Missed(missed)),
+                Err(RecvError::Closed) => None,
+            },
+            () = app.connections.wait() => None,
+        }
+    }
+}

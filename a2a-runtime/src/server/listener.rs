@@ -1,0 +1,103 @@
+//! The socket, the log and the signals of [`Server::serve`](crate::Server::serve).
+
+use super::ServeError;
+use super::app::App;
+use futures_util::{Stream, StreamExt, stream};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_io_timeout::TimeoutWriter;
+use tracing_subscriber::filter::{EnvFilter, LevelFilter};
+
+pub fn log_to_stderr() {
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+    // This fails if the host has set a subscriber, which then stays.
+    _ = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).try_init();
+}
+
+pub async fn bind(
+    addresses: &[SocketAddr],
+    check: impl Fn(SocketAddr) -> Result<(), ServeError>,
+) -> Result<TcpListener, ServeError> {
+    addresses.iter().copied().try_for_each(check)?;
+    TcpListener::bind(addresses).await.map_err(|error| {
+        let address = addresses.first().map(ToString::to_string).unwrap_or_default();
+        let cause =
+            if error.kind() == std::io::ErrorKind::AddrInUse { "the port is in use".into() } else { error.to_string() };
+        ServeError(format!("Cannot listen on {address}: {cause}, so set A2A_LISTEN to another address."))
+    })
+}
+
+/// An item for each Ctrl-C or `SIGTERM`.
+pub fn stop_signals() -> Result<impl Stream<Item = ()> + Unpin + Send, ServeError> {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()];
+    let each =
+        signals.into_iter().map(|signal| signal.map(|mut signal| stream::poll_fn(move |cx| signal.poll_recv(cx))));
+    let each: Vec<_> =
+        each.collect::<Result<_, _>>().map_err(|error| ServeError(format!("Cannot watch for signals: {error}.")))?;
+    Ok(each
+        .into_iter()
+        .map(StreamExt::boxed)
+        .reduce(|all, one| stream::select(all, one).boxed())
+        .unwrap_or_else(|| stream::pending().boxed()))
+}
+
+pub async fn serve(listener: TcpListener, app: Arc<App>, mut signals: impl Stream<Item = ()> + Unpin) {
+    let (router, name) = (app.clone().router(), &app.engine.catalog.contract.name);
+    if let Some(address) = app.address {
+        tracing::info!(
+            "{name} is listening on http://{address}{}, with its card at http://{address}{}",
+            app.settings.path,
+            app.settings.card_path
+        );
+    }
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((socket, _)) => drop(app.connections.spawn(converse(socket, router.clone(), app.clone()))),
+                Err(error) => {
+                    // Out of descriptors, most likely. Some will be closed soon.
+                    tracing::error!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            },
+            _ = signals.next() => break,
+            () = app.engine.stopping.cancelled() => break,
+        }
+    }
+    drop(listener);
+    tracing::info!(
+        "{name} is shutting down with {} steps running; a second signal stops it at once",
+        app.engine.steps.running()
+    );
+    tokio::select! {
+        () = app.shut_down() => {}
+        _ = signals.next() => {}
+    }
+}
+
+async fn converse(socket: TcpStream, router: axum::Router, app: Arc<App>) {
+    // Without it, each small write of a stream waits 40 ms for an acknowledgement.
+    _ = socket.set_nodelay(true);
+    let mut socket = TimeoutWriter::new(socket);
+    socket.set_timeout(Some(app.engine.limits.reader_stall));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(app.engine.limits.request_stall);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(Box::pin(socket)), TowerToHyperService::new(router)));
+    // A token of its own, so that polling it takes no lock that all connections share.
+    if app.engine.stopping.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}

@@ -1,0 +1,142 @@
+//! The HTTP+JSON binding, for A2A 1.0.
+
+use super::app::App;
+use super::calls::{Answer, Call, Operation, Params};
+use super::request::{A2A_JSON, Activated, Version, has_content_type, http_status, json, stated_version};
+use super::sse;
+use crate::agent::caller::Caller;
+use crate::engine::reading::text;
+use crate::protocol::{Error, ErrorKind, Metadata};
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::Response;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, StatusCode};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -> Response {
+    let (mut request, body) = request.into_parts();
+    let activated = Activated::by(&request);
+    let answer = match app.receive(&request, body).await {
+        Ok((caller, body)) => call(&app, &mut request, caller, &body, activated.has_structured_input())
+            .await
+            .map_err(|error| plain_error(&error)),
+        Err(error) if error.kind == ErrorKind::ContentTypeNotSupported => {
+            Err(refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, &error))
+        }
+        Err(error) => Err(plain_error(&error)),
+    };
+    let mut response = match answer {
+        Ok(Answer::Stream(events)) => {
+            return activated.echo(sse::stream(events, |frames, item, _| match item {
+                Ok(event) => frames.data(event),
+                Err(error) => frames.error(&error_body(status_of(error.kind).0, error)),
+            }));
+        }
+        Ok(Answer::Once(output)) => json(StatusCode::OK, &output),
+        Err(refusal) => refusal,
+    };
+    let asks = |accept: &HeaderValue| accept.to_str().is_ok_and(|accept| accept.to_lowercase().contains(A2A_JSON));
+    if has_content_type(&request, A2A_JSON) || request.headers.get_all(ACCEPT).iter().any(asks) {
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(A2A_JSON));
+    }
+    activated.echo(response)
+}
+
+async fn call(
+    app: &App,
+    request: &mut Parts,
+    caller: Caller,
+    body: &str,
+    structured_input: bool,
+) -> Result<Answer, Error> {
+    stated_version(request, false)?;
+    let path =
+        request.uri.path().get(app.settings.path.len() + "/rest/".len()..).unwrap_or_default().trim_end_matches('/');
+    let segments: Vec<_> =
+        path.split('/').map(|segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy()).collect();
+    let (method, segments): (_, Vec<&str>) = (request.method.as_str(), segments.iter().map(AsRef::as_ref).collect());
+    let (operation, in_path) = match (route(method, &segments), route(method, &segments[1..])) {
+        (Some(found), _) => found,
+        (None, Some((operation, _))) => (operation, vec![("tenant", segments[0])]),
+        (None, None) => {
+            return Err(ErrorKind::MethodNotFound.because(format!("There is no such operation for {method}.")));
+        }
+    };
+    let mut params = match text::trimmed(body) {
+        "" => Metadata::new(),
+        body => text::parse(body, app.engine.limits.nesting)
+            .map_err(|cause| ErrorKind::Parse.because(format!("The body is not a JSON object: {cause}.")))?,
+    };
+    for (key, value) in form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()) {
+        let flag = ["includeArtifacts", "include_artifacts"]
+            .contains(&&*key)
+            .then(|| value.to_lowercase().parse::<bool>().ok())
+            .flatten();
+        if !value.is_empty() {
+            params.entry(key).or_insert_with(|| flag.map_or_else(|| value.into(), Value::Bool));
+        }
+    }
+    params.remove("task_id");
+    params.extend(in_path.into_iter().map(|(key, value)| (key.into(), value.into())));
+    app.call(
+        Call { operation, params: Params::Value(params.into()), caller, version: Version::V1, structured_input },
+        request,
+    )
+    .await
+}
+
+/// The operation, and the parameters that its path holds.
+fn route<'a>(method: &str, segments: &[&'a str]) -> Option<(Operation, Vec<(&'static str, &'a str)>)> {
+    const CONFIGS: &str = "pushNotificationConfigs";
+    Some(match (method, segments) {
+        ("POST", ["message:send"]) => (Operation::Send, vec![]),
+        ("POST", ["message:stream"]) => (Operation::SendStreaming, vec![]),
+        ("GET", ["extendedAgentCard"]) => (Operation::ExtendedCard, vec![]),
+        ("GET", ["tasks"]) => (Operation::List, vec![]),
+        (_, ["tasks", task]) => match (method, task.rsplit_once(':')) {
+            ("POST", Some((id, "cancel"))) => (Operation::Cancel, vec![("id", id)]),
+            // The specification's text says POST, and its proto file GET.
+            ("GET" | "POST", Some((id, "subscribe"))) => (Operation::Subscribe, vec![("id", id)]),
+            ("GET", _) => (Operation::Get, vec![("id", task)]),
+            _ => return None,
+        },
+        ("POST", ["tasks", task, CONFIGS]) => (Operation::CreatePushConfig, vec![("taskId", task)]),
+        ("GET", ["tasks", task, CONFIGS]) => (Operation::ListPushConfigs, vec![("taskId", task)]),
+        ("GET", ["tasks", task, CONFIGS, id]) => (Operation::GetPushConfig, vec![("taskId", task), ("id", id)]),
+        ("DELETE", ["tasks", task, CONFIGS, id]) => (Operation::DeletePushConfig, vec![("taskId", task), ("id", id)]),
+        _ => return None,
+    })
+}
+
+/// The HTTP status, and the name of the `google.rpc.Code`.
+fn status_of(kind: ErrorKind) -> (StatusCode, &'static str) {
+    use ErrorKind::*;
+    let (status, name) = match kind {
+        TaskNotFound | MethodNotFound => (StatusCode::NOT_FOUND, "NOT_FOUND"),
+        Parse | InvalidRequest | InvalidParams | ContentTypeNotSupported | TooLarge => {
+            (StatusCode::BAD_REQUEST, "INVALID_ARGUMENT")
+        }
+        TaskNotCancelable | PushNotSupported | Unsupported | ExtendedCardNotConfigured | VersionNotSupported => {
+            (StatusCode::BAD_REQUEST, "FAILED_PRECONDITION")
+        }
+        OverQuota => (StatusCode::TOO_MANY_REQUESTS, "RESOURCE_EXHAUSTED"),
+        Internal => (StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL"),
+        Unauthenticated | Forbidden | Unavailable => (StatusCode::INTERNAL_SERVER_ERROR, kind.reason()),
+    };
+    (http_status(kind).unwrap_or(status), name)
+}
+
+fn error_body(status: StatusCode, error: &Error) -> Value {
+    json!({"error": {"code": status.as_u16(), "status": status_of(error.kind).1, "message": error.message, "details": error.details()}})
+}
+
+fn refuse(status: StatusCode, error: &Error) -> Response {
+    json(status, &error_body(status, error))
+}
+
+pub fn plain_error(error: &Error) -> Response {
+    refuse(status_of(error.kind).0, error)
+}

@@ -1,0 +1,142 @@
+//! Opening a database file: privacy, the lock, the format and its migrations.
+
+use crate::store::{Result, sql};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+/// "A2A\0", in the file's header.
+const APPLICATION_ID: i32 = 0x4132_4100;
+
+/// How long a write waits for an outside program that holds the database.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// One for each format version. A released one is never edited.
+const MIGRATIONS: &[&[&str]] = &[&[TABLES, sql::INDEXES]];
+
+const TABLES: &str = "
+    CREATE TABLE a2a_identity (one INTEGER PRIMARY KEY, agent TEXT NOT NULL, secret BLOB NOT NULL);
+    CREATE TABLE a2a_tasks (
+        id BLOB NOT NULL UNIQUE, version INTEGER NOT NULL, owner BLOB NOT NULL, context BLOB NOT NULL,
+        state INTEGER NOT NULL, updated INTEGER NOT NULL, expires INTEGER, approver BLOB, receipt BLOB,
+        body BLOB NOT NULL
+    );
+    CREATE TABLE a2a_pages (
+        task BLOB NOT NULL, upto INTEGER NOT NULL, bulk INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (task, upto)
+    );
+    CREATE TABLE a2a_accounts (account BLOB PRIMARY KEY, period INTEGER NOT NULL, spent INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE a2a_charges (task BLOB NOT NULL, effect BLOB NOT NULL, PRIMARY KEY (task, effect)) WITHOUT ROWID;
+    CREATE TABLE a2a_hooks (
+        task BLOB NOT NULL, id BLOB NOT NULL, revision INTEGER NOT NULL, due INTEGER, woken INTEGER NOT NULL,
+        body BLOB NOT NULL, UNIQUE (task, id)
+    );
+";
+
+/// The connection that writes, and the lock that keeps other servers off the file.
+pub fn open_for_writing(path: &Path) -> Result<(Connection, File)> {
+    create_privately(path)?;
+    let mut connection = connect(path)?;
+    // Before anything is written, so that a file which is refused stays as it was.
+    sql::pending(MIGRATIONS, format_of(&connection)?)?;
+    let lock = lock(path, &connection)?;
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;")?;
+    migrate(&mut connection, MIGRATIONS)?;
+    Ok((connection, lock))
+}
+
+pub fn connect(path: &Path) -> Result<Connection> {
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    Ok(connection)
+}
+
+fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+fn create_privately(path: &Path) -> std::io::Result<()> {
+    if let Some(folder) = path.parent() {
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(folder)?;
+        if folder.ends_with(".a2a") && !folder.join(".gitignore").exists() {
+            std::fs::write(folder.join(".gitignore"), "*\n")?;
+        }
+    }
+    // Closing any descriptor of a database drops the process's locks on it, so one that exists is left alone.
+    match private_file().create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// A file of its own, so that backup tools can still read the database.
+fn lock(path: &Path, connection: &Connection) -> Result<File> {
+    let mut lock_path = path.canonicalize()?.into_os_string();
+    lock_path.push(".lock");
+    let file = private_file().create(true).open(lock_path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+        Err(TryLockError::WouldBlock) => {
+            let agent = connection.query_one(sql::IDENTITY, [], |row| row.get::<_, String>(0));
+            let whose = agent.map(|agent| format!(" of the agent `{agent}`")).unwrap_or_default();
+            Err(format!(
+                "it is in use by another running server{whose}, so stop that one or set A2A_STORE to another file"
+            )
+            .into())
+        }
+    }
+}
+
+fn format_of(connection: &Connection) -> Result<i64> {
+    let number = |query| connection.query_one(query, [], |row| row.get::<_, i64>(0));
+    let is_empty = number("SELECT count(*) FROM sqlite_schema")? == 0;
+    if !is_empty && number("PRAGMA application_id")? != i64::from(APPLICATION_ID) {
+        return Err("it is another program's database, so set A2A_STORE to a file of its own".into());
+    }
+    Ok(number("PRAGMA user_version")?)
+}
+
+fn migrate(connection: &mut Connection, migrations: &[&[&str]]) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let pending = sql::pending(migrations, format_of(&transaction)?)?;
+    if !pending.is_empty() {
+        transaction.execute_batch(&pending.concat().concat())?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", migrations.len() as i64)?;
+    }
+    Ok(transaction.commit()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ADD_COLUMN: &str = "ALTER TABLE a2a_tasks ADD COLUMN note TEXT;";
+
+    fn after_migrating(next: &[&str]) -> (bool, i64, bool) {
+        let mut connection = Connection::open_in_memory().unwrap();
+        migrate(&mut connection, MIGRATIONS).unwrap();
+        let succeeded = migrate(&mut connection, &[MIGRATIONS, &[next]].concat()).is_ok();
+        (succeeded, format_of(&connection).unwrap(), connection.prepare("SELECT note FROM a2a_tasks").is_ok())
+    }
+
+    #[test]
+    fn only_the_missing_migrations_run() {
+        assert_eq!(after_migrating(&[ADD_COLUMN]), (true, MIGRATIONS.len() as i64 + 1, true));
+    }
+
+    #[test]
+    fn a_migration_that_fails_half_way_changes_nothing() {
+        assert_eq!(after_migrating(&[ADD_COLUMN, "DROP TABLE missing;"]), (false, MIGRATIONS.len() as i64, false));
+    }
+}

@@ -1,0 +1,76 @@
+//! The one thread that writes. It drains its queue into one transaction, so tasks share a sync.
+
+use crate::store::Result;
+use rusqlite::Connection;
+use std::any::Any;
+use std::fs::File;
+use tokio::sync::{mpsc, oneshot};
+
+const QUEUE: usize = 1024;
+
+type Reply = oneshot::Sender<Result<Box<dyn Any + Send>>>;
+type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<Box<dyn Any + Send>> + Send>;
+
+enum Job {
+    Write(Work, Reply),
+    Close,
+}
+
+pub struct Writer {
+    queue: mpsc::Sender<Job>,
+}
+
+impl Writer {
+    pub fn start(connection: Connection, lock: File) -> std::io::Result<Self> {
+        let (queue, mut jobs) = mpsc::channel(QUEUE);
+        std::thread::Builder::new().name("a2a-sqlite".into()).spawn(move || {
+            drain(&connection, &mut jobs);
+            // In this order, so that whoever waits for the queue to close can open the file at once.
+            drop((connection, lock, jobs));
+        })?;
+        Ok(Self { queue })
+    }
+
+    /// Runs `work` in a transaction, and returns once that is on disk.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        const CLOSED: &str = "the database is closed";
+        let (reply, result) = oneshot::channel();
+        let work: Work = Box::new(|connection| Ok(Box::new(work(connection)?)));
+        self.queue.send(Job::Write(work, reply)).await.map_err(|_| CLOSED)?;
+        Ok(*result.await.map_err(|_| CLOSED)??.downcast().expect("a reply holds what its own work returned"))
+    }
+
+    pub async fn close(&self) {
+        _ = self.queue.send(Job::Close).await;
+        self.queue.closed().await;
+    }
+}
+
+fn drain(connection: &Connection, jobs: &mut mpsc::Receiver<Job>) {
+    let (mut batch, mut is_open) = (Vec::new(), true);
+    while is_open && jobs.blocking_recv_many(&mut batch, QUEUE) > 0 {
+        is_open = !batch.iter().any(|job| matches!(job, Job::Close));
+        let writes = batch
+            .drain(..)
+            .filter_map(|job| if let Job::Write(work, reply) = job { Some((work, reply)) } else { None });
+        let (works, replies): (Vec<Work>, Vec<Reply>) = writes.unzip();
+        match commit(connection, works) {
+            Ok(results) => replies.into_iter().zip(results).for_each(|(reply, result)| _ = reply.send(Ok(result))),
+            Err(error) => {
+                // Some errors have rolled back already, and then this one fails harmlessly.
+                _ = connection.execute_batch("ROLLBACK");
+                replies.into_iter().for_each(|reply| _ = reply.send(Err(error.to_string().into())));
+            }
+        }
+    }
+}
+
+fn commit(connection: &Connection, works: Vec<Work>) -> rusqlite::Result<Vec<Box<dyn Any + Send>>> {
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    let results = works.into_iter().map(|work| work(connection)).collect::<rusqlite::Result<_>>()?;
+    connection.prepare_cached("COMMIT")?.execute([])?;
+    Ok(results)
+}
