@@ -1,0 +1,17 @@
+//! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_AUTH=1` and `PROBE_PUSH=1`.
+
+use a2a_runtime::{Push, ServeError, Server};
+use a2a_tests::probe::{Probe, tokens};
+
+#[tokio::main]
+async fn main() -> Result<(), ServeError> {
+    let is_on = |name| std::env::var(name).is_ok_and(|value| value == "1");
+    let mut server = Server::new(Probe { effects: std::env::var_os("PROBE_EFFECTS").map(Into::into) });
+    if is_on("PROBE_AUTH") {
+        server = server.authenticator(tokens());
+    }
+    if is_on("PROBE_PUSH") {
+        server = server.push(Push::to(|address| address.is_loopback()));
+    }
+    server.serve().await
+}

@@ -1,0 +1,125 @@
+//! A host's own store: it wraps another, and fails or misbehaves on request.
+
+use a2a_runtime::async_trait;
+use a2a_runtime::protocol::Timestamp;
+use a2a_runtime::store::*;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+/// What happens to one write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    None,
+    Refused,
+    /// It is committed, and yet reported as failed, as when a connection breaks.
+    Unacknowledged,
+    /// It is committed over whatever version is stored.
+    NoCompare,
+}
+
+type Decide = Box<dyn FnMut(&Write) -> Fault + Send>;
+
+#[derive(Clone, Default)]
+pub struct FaultyStore {
+    inner: MemoryStore,
+    decide: Arc<Mutex<Option<Decide>>>,
+    /// The head of every write that was committed, by task and in order.
+    pub commits: Arc<Mutex<HashMap<Uuid, Vec<Head>>>>,
+    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl FaultyStore {
+    pub fn decide(&self, decide: impl FnMut(&Write) -> Fault + Send + 'static) {
+        *self.decide.lock().unwrap() = Some(Box::new(decide));
+    }
+
+    pub fn set(&self, fault: Fault) {
+        self.decide(move |_| fault);
+    }
+}
+
+#[async_trait]
+impl Store for FaultyStore {
+    async fn write(&self, write: Arc<Write>) -> Result<bool> {
+        // As a real store would, it lets others run between a read and the write that follows.
+        tokio::task::yield_now().await;
+        let _turn = self.one_at_a_time.lock().await;
+        let fault = self.decide.lock().unwrap().as_mut().map_or(Fault::None, |decide| decide(&write));
+        let (mut actual, stored) =
+            ((*write).clone(), self.commits.lock().unwrap().get(&write.head.id).map_or(0, Vec::len));
+        match fault {
+            Fault::Refused => return Err("SELECT secret FROM tasks: disk I/O error".into()),
+            Fault::NoCompare => actual.head.version = stored as u64 + 1,
+            Fault::None | Fault::Unacknowledged => {}
+        }
+        let won = self.inner.write(actual.into()).await?;
+        if won {
+            self.commits.lock().unwrap().entry(write.head.id).or_default().push(write.head.clone());
+        }
+        if fault == Fault::Unacknowledged { Err("the connection broke".into()) } else { Ok(won) }
+    }
+
+    fn location(&self) -> String {
+        "a faulty store".into()
+    }
+
+    async fn claim(&self, candidate: Identity) -> Result<Identity> {
+        self.inner.claim(candidate).await
+    }
+
+    async fn read(&self, task: Uuid) -> Result<Option<Vec<u8>>> {
+        self.inner.read(task).await
+    }
+
+    async fn find(&self, receipt: Receipt) -> Result<Option<Uuid>> {
+        self.inner.find(receipt).await
+    }
+
+    async fn pages(&self, task: Uuid, after: u64, bulk: bool, limit: usize) -> Result<Vec<Page>> {
+        self.inner.pages(task, after, bulk, limit).await
+    }
+
+    async fn list(&self, filter: &Filter, before: Option<Position>, limit: usize) -> Result<Vec<Listed>> {
+        self.inner.list(filter, before, limit).await
+    }
+
+    async fn count(&self, filter: &Filter) -> Result<u64> {
+        self.inner.count(filter).await
+    }
+
+    async fn working(&self) -> Result<Vec<(Uuid, u64)>> {
+        self.inner.working().await
+    }
+
+    async fn expired(&self, now: Timestamp, limit: usize) -> Result<Vec<Uuid>> {
+        self.inner.expired(now, limit).await
+    }
+
+    async fn purge(&self, before: Timestamp) -> Result<bool> {
+        self.inner.purge(before).await
+    }
+
+    async fn spend(&self, spend: Spend) -> Result<bool> {
+        self.inner.spend(spend).await
+    }
+
+    async fn put_hook(&self, hook: Hook, limit: usize) -> Result<bool> {
+        self.inner.put_hook(hook, limit).await
+    }
+
+    async fn hooks(&self, task: Uuid) -> Result<Vec<Hook>> {
+        self.inner.hooks(task).await
+    }
+
+    async fn delete_hook(&self, task: Uuid, id: &str) -> Result<()> {
+        self.inner.delete_hook(task, id).await
+    }
+
+    async fn take_hooks(&self, now: Timestamp, until: Timestamp, limit: usize) -> Result<Vec<Hook>> {
+        self.inner.take_hooks(now, until, limit).await
+    }
+
+    async fn update_hook(&self, hook: Hook, due: Due) -> Result<bool> {
+        self.inner.update_hook(hook, due).await
+    }
+}
