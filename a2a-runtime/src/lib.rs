@@ -30,6 +30,8 @@ extern crate self as a2a_runtime;
 mod agent;
 #[cfg(feature = "server")]
 mod engine;
+#[cfg(feature = "model")]
+pub mod model;
 pub mod protocol;
 #[cfg(feature = "server")]
 mod server;

@@ -42,7 +42,9 @@ impl Engine {
             Choice::Skill { place, run, .. } if self.catalog.skill_at(place).1.output == OutputKind::Reply => {
                 match self.reply(&change.record, place, run, &mut incoming).await? {
                     Replied::With(parts) => {
-                        return Ok(Accepted::Whole(Event::Message(agent_message(&change.record.context, parts)).into()));
+                        return Ok(Accepted::Whole(
+                            Event::Message(agent_message(&change.record.context, parts)).into(),
+                        ));
                     }
                     Replied::Failed(state, failure) => {
                         self.refuse(&mut change, Some(place), incoming.message, state, failure)

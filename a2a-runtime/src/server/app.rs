@@ -55,6 +55,10 @@ impl App {
         if card_path != OLD_CARD_PATH {
             router = router.route(OLD_CARD_PATH, get(card::handle));
         }
+        #[cfg(feature = "playground")]
+        if self.settings.playground {
+            router = router.merge(super::playground::routes(path));
+        }
         if !cors.is_empty() {
             let layer = CorsLayer::new()
                 .allow_origin(AllowOrigin::list(cors.iter().filter_map(|origin| origin.parse().ok())))

@@ -61,6 +61,10 @@ pub async fn serve(listener: TcpListener, app: Arc<App>, mut signals: impl Strea
             app.settings.path,
             app.settings.card_path
         );
+        #[cfg(feature = "playground")]
+        if app.settings.playground {
+            tracing::info!("try it at http://{address}{}{}", app.settings.path, super::playground::PATH);
+        }
     }
     loop {
         tokio::select! {

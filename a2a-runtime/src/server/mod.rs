@@ -10,6 +10,8 @@ mod jsonrpc;
 #[cfg(feature = "jwt")]
 pub(crate) mod jwt;
 mod listener;
+#[cfg(feature = "playground")]
+mod playground;
 mod request;
 mod rest;
 mod settings;
@@ -176,6 +178,13 @@ impl Server {
     #[cfg(feature = "push")]
     pub fn push(mut self, push: crate::Push) -> Self {
         self.ports.push = Some(push);
+        self
+    }
+
+    /// Serves a page at `<path>/playground` on which to try the agent.
+    #[cfg(feature = "playground")]
+    pub fn playground(mut self) -> Self {
+        self.given.playground = true;
         self
     }
 

@@ -33,6 +33,8 @@ pub struct Given {
     pub limits: Limits,
     pub only_v1: bool,
     pub cors: Vec<String>,
+    #[cfg(feature = "playground")]
+    pub playground: bool,
 }
 
 pub struct Settings {
@@ -44,6 +46,8 @@ pub struct Settings {
     pub times: Times,
     pub v0_3: bool,
     pub cors: Vec<String>,
+    #[cfg(feature = "playground")]
+    pub playground: bool,
 }
 
 pub struct PublicUrl {
@@ -161,6 +165,8 @@ impl Given {
                 shutdown_grace: duration("A2A_SHUTDOWN_GRACE", self.shutdown_grace, Duration::from_secs(20))?,
             },
             v0_3: !self.only_v1,
+            #[cfg(feature = "playground")]
+            playground: self.playground,
             cors: self.cors.iter().map(origin).collect::<Result<_, _>>()?,
             path,
             card_path,

@@ -1,0 +1,1 @@
+//! A model that takes prose and drives the skills.
