@@ -119,7 +119,8 @@ mod tests {
 
         #[test]
         fn text_that_opens_with_a_key_has_a_brace(text in "[`{\"' :éskill]{0,12}") {
-            prop_assert!(!opens_with_key(&text, &["skill"]) || (text.contains('{') && text.contains("skill")));
+            let has_both = text.contains('{') && text.contains("skill");
+            prop_assert!(has_both || !opens_with_key(&text, &["skill"]));
         }
     }
 }
