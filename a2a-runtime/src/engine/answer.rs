@@ -12,9 +12,8 @@ use super::{Actor, Engine, Result, ids, prompt};
 use crate::agent::approval::Decision;
 use crate::agent::caller::Who;
 use crate::agent::keys::AnswerType;
-use crate::agent::schema;
 use crate::protocol::{Error, ErrorKind, Event, Failure, Outcome, PauseKind, Stage, TaskState, Timestamp};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -93,11 +92,12 @@ impl Engine {
                 }
             };
             change.push(Entry::Receipt(receipt));
+            let mut extensions = http::Extensions::new();
             if access == Access::Owner {
                 self.take_preferences(&mut change, &mut incoming).await?;
-                change.job.iter_mut().for_each(|job| job.extensions = incoming.origin.extensions.clone());
+                extensions = incoming.origin.extensions.clone();
             }
-            match self.launch(change).await? {
+            match self.launch_with(change, extensions).await? {
                 Some(record) if access == Access::Approver => {
                     return Ok(Accepted::Whole(Event::Task(approver_view(&record, None)).into()));
                 }
@@ -200,7 +200,7 @@ impl Answering<'_> {
         let answer = match meaning {
             Meaning::Accept => {
                 change.witness(step, Stage::Approval, Outcome::Ok, effect, Some(by));
-                change.complete();
+                self.engine.accept_draft(change);
                 return Ok(());
             }
             Meaning::Decision(decision) => {
@@ -209,7 +209,8 @@ impl Answering<'_> {
                 if !decision.granted && !sees_denials {
                     change.witness(step, Stage::Approval, Outcome::Denied, effect, Some(by));
                     let reason = decision.reason.map(|reason| format!(" The reason: {reason}")).unwrap_or_default();
-                    change.fail(
+                    self.engine.fail_skill(
+                        change,
                         TaskState::Rejected,
                         Failure::new("denied", format!("The approval was denied, so `{step}` did not run.{reason}")),
                     );
@@ -220,33 +221,31 @@ impl Answering<'_> {
             Meaning::Value(value) => Some(value),
             Meaning::GoOn => None,
         };
-        let callable = callable.ok_or_else(|| self.stranded())?;
-        let limit = self.engine.limits.messages_per_task;
-        if self.record.counts.messages >= limit {
-            return Err(ErrorKind::Unsupported
-                .because(format!(
-                    "The task has reached its limit of {limit} messages. It can only be accepted or canceled."
-                ))
-                .into());
-        }
-        let is_feedback_to_skill = matches!((&call.target, self.paused.kind), (Target::Skill(_), PauseKind::Review));
-        if !is_feedback_to_skill && !(callable.method.loads)(&call.fields) {
+        let (engine, limit) = (self.engine, self.engine.limits.messages_per_task);
+        if !engine.can_resume(self.record, self.paused) {
             return Err(self.stranded().into());
         }
-        match (answer, &call.target, &callable.method.bare_answer) {
-            (Some(feedback), ..) if is_feedback_to_skill => call.fields = feedback,
-            (Some(answer), Target::Resume(_), Some(name)) => call.answer = Value::from_iter([(name, answer)]),
-            (Some(answer), Target::Resume(_), None) => call.answer = answer,
-            (None, Target::Resume(_), _) if call.answer.is_null() => {
-                call.answer = schema::required(&callable.form.schema).map(|name| (name, Value::Null)).collect();
-            }
+        if self.record.counts.messages >= limit {
+            let full =
+                format!("The task has reached its limit of {limit} messages. It can only be accepted or canceled.");
+            return Err(ErrorKind::Unsupported.because(full).into());
+        }
+        match (answer, callable.filter(|_| matches!(call.target, Target::Resume(_)))) {
+            (Some(feedback), _) if self.paused.answer_is_arguments() => call.fields = feedback,
+            (answer, Some(resume)) if call.answer.is_null() => call.answer = resume.as_parameter(answer),
             _ => {}
         }
-        let is_callers_value = matches!(self.paused.kind, PauseKind::Input | PauseKind::Review);
-        let run = callable
-            .prepare(&call.fields, &call.answer)
-            .map_err(|problem| if is_callers_value { problem.into() } else { Refusal::from(self.stranded()) })?;
-        self.engine.begin(change, callable, call, run, effect, decided);
+        #[cfg(feature = "model")]
+        if call.target == Target::Model {
+            engine.renew_turns(change);
+        }
+        match engine.job(self.record, call) {
+            Some(Ok(job)) => engine.begin(change, job, effect, decided),
+            Some(Err(problem)) if matches!(self.paused.kind, PauseKind::Input | PauseKind::Review) => {
+                return Err(problem.into());
+            }
+            _ => return Err(self.stranded().into()),
+        }
         Ok(())
     }
 

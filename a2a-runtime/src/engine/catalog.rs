@@ -1,7 +1,7 @@
 //! The agent's methods by name, each with its validator compiled once.
 
 use super::reading::{Form, Problem};
-use super::record::{Call, Target};
+use super::record::Target;
 use crate::agent::Agent;
 use crate::agent::caller::Who;
 use crate::agent::contract::{Contract, OutputKind, Skill};
@@ -85,17 +85,21 @@ impl Catalog {
         match target {
             Target::Skill(id) => self.place_of(id).map(|place| &self.skills[place]),
             Target::Resume(name) => self.resumes.get(name),
+            Target::Model => None,
         }
-    }
-
-    /// Readies a stored call. `None` if this build cannot.
-    pub(super) fn prepare_stored(&self, call: &Call) -> Option<(&Callable, Run)> {
-        let callable = self.callable(&call.target)?;
-        Some((callable, (callable.method.prepare)(&call.fields, &call.answer).ok()?))
     }
 }
 
 impl Callable {
+    /// A published answer as the resume method reads it. With none, that is `()`.
+    pub fn as_parameter(&self, answer: Option<Value>) -> Value {
+        match (answer, &self.method.bare_answer) {
+            (Some(answer), Some(name)) => Value::from_iter([(name, answer)]),
+            (Some(answer), None) => answer,
+            (None, _) => self.form.sole().map(|(name, _)| (name, Value::Null)).into_iter().collect(),
+        }
+    }
+
     /// Readies a call with values that have passed the form. serde may still refuse them.
     pub fn prepare(&self, fields: &Value, answer: &Value) -> Result<Run, Problem> {
         (self.method.prepare)(fields, answer)

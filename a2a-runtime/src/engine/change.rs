@@ -1,8 +1,8 @@
 //! The next version of a task, while it is being built.
 
 use super::ids::random_id;
+use super::job::Job;
 use super::record::{Counts, Entry, Phase, Record, encode};
-use super::runner::Job;
 use crate::agent::caller::Caller;
 use crate::protocol::{Evidence, Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp};
 use crate::store::{Hook, Page, Receipt, Uuid, Write};
@@ -46,6 +46,7 @@ impl Change {
             progress: None,
             output_modes: Vec::new(),
             last_answer: None,
+            model: None,
             counts: Counts::default(),
             paged: 0,
             tail: Vec::new(),

@@ -34,6 +34,15 @@ impl Engine {
     ///
     /// The work is spawned, so it goes on if the caller's connection does not.
     pub(super) async fn launch(self: &Arc<Self>, change: Change) -> Result<Option<Arc<Record>>> {
+        self.launch_with(change, http::Extensions::new()).await
+    }
+
+    /// For a change made by a request of the owner's, whose extensions its steps may see.
+    pub(super) async fn launch_with(
+        self: &Arc<Self>,
+        change: Change,
+        extensions: http::Extensions,
+    ) -> Result<Option<Arc<Record>>> {
         let place = change.job.as_ref().map(|_| self.steps.admit()).transpose()?;
         let (sealed, job) = change.seal(self.pushes());
         let (engine, (reply, committed)) = (self.clone(), oneshot::channel());
@@ -50,7 +59,7 @@ impl Engine {
             if won {
                 let record = sealed.record.clone();
                 drop(sealed);
-                engine.run(record, job, watch).await;
+                engine.run(record, job, extensions, watch).await;
             }
             drop(place);
         };

@@ -11,8 +11,11 @@ mod commit;
 pub(crate) mod happening;
 mod hub;
 mod ids;
+mod job;
 pub(crate) mod limits;
 mod log;
+#[cfg(feature = "model")]
+mod model_loop;
 mod port;
 mod prompt;
 #[cfg(feature = "push")]
@@ -27,6 +30,7 @@ mod send;
 mod start;
 mod stream;
 mod sweep;
+pub(crate) mod transcript;
 mod transition;
 
 pub(crate) use catalog::Catalog;
@@ -55,6 +59,8 @@ pub(crate) type Chooser = Box<dyn Fn(&Message) -> Option<String> + Send + Sync>;
 pub(crate) struct Ports {
     pub chooser: Option<Chooser>,
     pub budget: Option<Box<dyn budget::Budget>>,
+    #[cfg(feature = "model")]
+    pub model: Option<crate::model::ModelLoop>,
     #[cfg(feature = "push")]
     pub push: Option<push::Push>,
 }

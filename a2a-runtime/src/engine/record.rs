@@ -1,5 +1,6 @@
 //! What is stored of a task. A change to these types is a change of the store's format.
 
+use super::transcript::{Loop, Turn};
 use crate::agent::caller::{Caller, Who};
 use crate::protocol::{Content, Evidence, Failure, Message, Metadata, Part, PauseKind, Stage, TaskState, Timestamp};
 use crate::store::{Head, Uuid};
@@ -28,6 +29,9 @@ pub struct Record {
     /// A digest of the last accepted answer and when it came, to catch a double click.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_answer: Option<(Uuid, Timestamp)>,
+    /// Set if a model drives the task. `skill` is then that of its current call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<Arc<Loop>>,
     pub counts: Counts,
     /// How many entries of the log are in pages.
     pub paged: u64,
@@ -97,12 +101,20 @@ pub struct Call {
 pub enum Target {
     Skill(String),
     Resume(String),
+    /// A turn of the model.
+    Model,
 }
 
 impl Target {
+    /// The stage in which it does its work.
+    pub fn stage(&self) -> Stage {
+        if *self == Self::Model { Stage::Model } else { Stage::Run }
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Skill(name) | Self::Resume(name) => name,
+            Self::Model => "model",
         }
     }
 }
@@ -143,6 +155,10 @@ pub enum Entry {
     /// An answer that was accepted, by which its retry is known.
     Receipt(Uuid),
     Call(Box<Call>),
+    /// A turn in which the model called tools.
+    Turn(Box<Turn>),
+    /// What came of the next of those calls.
+    ToolResult(String),
 }
 
 /// Which parts an output is shown as.
@@ -177,9 +193,12 @@ impl Entry {
             Self::Status { message, failure, .. } => json_size(&(message, failure)),
             Self::Progress { message, .. } => message.parts.iter().map(part_size).sum(),
             Self::Chunk { part, .. } => part_size(part),
-            Self::Output { value: Value::String(text), .. } | Self::FailureArtifact(text) => text.len() as u64,
+            Self::Output { value: Value::String(text), .. } | Self::FailureArtifact(text) | Self::ToolResult(text) => {
+                text.len() as u64
+            }
             Self::Output { value, .. } => json_size(value),
             Self::Call(call) => json_size(call),
+            Self::Turn(turn) => json_size(turn),
             Self::Evidence(_) | Self::Receipt(_) => 0,
         }
     }

@@ -2,16 +2,15 @@
 
 use super::Engine;
 use super::budget::{Charge, Verdict};
-use super::catalog::Callable;
 use super::change::Change;
 use super::commit::patiently;
 use super::hub::Watch;
-use super::log::{OUTPUT, last_output};
+use super::job::{Job, Terms, Work};
+use super::log::{Log, OUTPUT, last_output};
 use super::port::{Body, Sign};
 use super::record::{Call, Entry, Phase, Record, Running};
 use crate::agent::causes;
 use crate::agent::context::{Emission, Facts};
-use crate::agent::definition::Run;
 use crate::protocol::{Failure, Outcome, Part, PauseKind, Stage};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,19 +20,14 @@ use tracing::Instrument;
 const GAP_FOR_CANCEL: Duration = Duration::from_millis(250);
 const CHARGE_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Job {
-    pub call: Call,
-    pub run: Run,
-    /// Those of the owner's request, if that set the step going.
-    pub extensions: http::Extensions,
-}
-
 /// The one writer of a working task, until someone else changes it. Each `None` below means that
 /// the task is no longer the runner's to write.
 struct Runner<'a> {
     engine: &'a Arc<Engine>,
     record: Arc<Record>,
     watch: Watch,
+    /// Those of the owner's request, if that set the work going.
+    extensions: http::Extensions,
     is_previewing: bool,
 }
 
@@ -43,8 +37,14 @@ pub fn timed_out(limit: Duration) -> Failure {
 
 impl Engine {
     /// `record` is committed, and says that the job is running.
-    pub(super) async fn run(self: &Arc<Self>, record: Arc<Record>, job: Job, watch: Watch) {
-        let mut runner = Runner { engine: self, record, watch, is_previewing: false };
+    pub(super) async fn run(
+        self: &Arc<Self>,
+        record: Arc<Record>,
+        job: Job,
+        extensions: http::Extensions,
+        watch: Watch,
+    ) {
+        let mut runner = Runner { engine: self, record, watch, extensions, is_previewing: false };
         let mut next = Some(job);
         while let (Some(job), Some(running)) = (next.take(), runner.record.running().cloned()) {
             let span =
@@ -60,26 +60,32 @@ impl Engine {
 impl Runner<'_> {
     /// Returns the step that follows at once, if there is one.
     async fn step(&mut self, job: Job, running: Running) -> Option<Job> {
-        let (engine, Job { call, run, extensions }) = (self.engine, job);
-        let callable = engine.catalog.callable(&call.target)?;
+        let (engine, Job { call, work, terms }) = (self.engine, job);
         if running.stage == Stage::Budget {
             let mut change = Change::after(&self.record);
-            if let Verdict::Refused(reason) = self.charge(callable.method.cost, &running).await? {
+            if let Verdict::Refused(reason) = self.charge(terms.cost, &running).await? {
                 change.witness_running(Outcome::Paused);
                 engine.pause(&mut change, PauseKind::Budget, call, &reason);
                 return self.insist(change).await?;
             }
             change.witness_running(Outcome::Ok);
-            change.record.phase = Phase::Running(Running { stage: Stage::Run, ..running.clone() });
+            change.record.phase = Phase::Running(Running { stage: call.target.stage(), ..running.clone() });
             change.witness_running(Outcome::Started);
             self.insist(change).await?;
         }
-        let facts = self.facts(&call, &running, extensions).await?;
-        if self.watch.is_superseded(self.record.version) {
+        let record = &self.record;
+        let log = patiently(&mut self.watch, || engine.log(record, record.counts.drafts > 0)).await?;
+        if self.watch.is_superseded(record.version) {
             return None;
         }
-        let body = Body::start(engine, facts, run, callable.method.blocking);
-        let change = self.attend(body, callable, &call).await?;
+        #[cfg_attr(not(feature = "model"), allow(clippy::infallible_destructuring_match))]
+        let run = match work {
+            Work::Method(run) => run,
+            #[cfg(feature = "model")]
+            Work::Turn => engine.turn_run(record, &log),
+        };
+        let body = Body::start(engine, self.facts(&call, &running, log), run, terms.blocking);
+        let change = self.attend(body, terms, &call).await?;
         self.insist(change).await?
     }
 
@@ -104,11 +110,10 @@ impl Runner<'_> {
         }))
     }
 
-    async fn facts(&mut self, call: &Call, running: &Running, extensions: http::Extensions) -> Option<Facts> {
-        let (engine, record) = (self.engine, &self.record);
-        let log = patiently(&mut self.watch, || engine.log(record, record.counts.drafts > 0)).await?;
+    fn facts(&self, call: &Call, running: &Running, log: Log) -> Facts {
+        let record = &self.record;
         let history: Vec<_> = log.iter().filter_map(|entry| entry.history().cloned()).collect();
-        Some(Facts {
+        Facts {
             task_id: record.id.to_string(),
             context_id: record.context.clone(),
             effect_id: running.effect.to_string(),
@@ -118,13 +123,13 @@ impl Runner<'_> {
             round: record.counts.drafts + 1,
             previous_draft: last_output(&log),
             history,
-            extensions,
-        })
+            extensions: self.extensions.clone(),
+        }
     }
 
     /// Commits emissions until the body ends, and returns the change that says how.
-    async fn attend(&mut self, mut body: Body, callable: &Callable, call: &Call) -> Option<Change> {
-        let limit = callable.method.timeout.unwrap_or(self.engine.times.step_timeout);
+    async fn attend(&mut self, mut body: Body, terms: Terms, call: &Call) -> Option<Change> {
+        let limit = terms.timeout.unwrap_or(self.engine.times.step_timeout);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
         self.is_previewing = false;
         loop {
@@ -142,7 +147,7 @@ impl Runner<'_> {
                     self.commit_emissions(change).await?;
                     continue;
                 }
-                Ok(Sign::Ended(ending)) => self.engine.conclude(&mut change, callable, call, ending),
+                Ok(Sign::Ended(ending)) => self.engine.conclude(&mut change, terms.output, call, ending),
                 Err(failure) => change.abort(failure),
             }
             return Some(change);

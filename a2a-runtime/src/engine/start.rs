@@ -29,7 +29,7 @@ impl Engine {
             catalog: &self.catalog,
             caller: &caller,
             chooser: self.ports.chooser.as_ref(),
-            has_model: false,
+            has_model: self.has_model(),
             nesting: self.limits.nesting,
         };
         let choice = rules.choose(&incoming.message)?;
@@ -67,13 +67,15 @@ impl Engine {
             Choice::Rejected { place, failure } => {
                 self.refuse(&mut change, place, incoming.message, TaskState::Rejected, failure)
             }
-            Choice::Model => unreachable!(),
-        }
-        if let Some(job) = &mut change.job {
-            job.extensions = incoming.origin.extensions;
+            Choice::Model => {
+                _admitted = self.admit_pausing(&caller).await?;
+                change.receive(incoming.message);
+                #[cfg(feature = "model")]
+                self.start_loop(&mut change, incoming.metadata);
+            }
         }
         let watch = self.hub.watch(change.record.id);
-        match self.launch(change).await? {
+        match self.launch_with(change, incoming.origin.extensions).await? {
             Some(record) => Ok(Accepted::Task { record, watch, is_new: true }),
             None => self.started_by(receipt).await?.ok_or_else(store_is_failing),
         }

@@ -1,9 +1,9 @@
 //! The background work: orphans, expired pauses, old tasks, and news from other servers.
 
 use super::change::Change;
-use super::record::{Entry, Record, Target};
+use super::record::{Entry, Record};
 use super::{Engine, Result, store_failed};
-use crate::protocol::{Failure, Outcome, PauseKind, TaskState, Timestamp};
+use crate::protocol::{Failure, Outcome, TaskState, Timestamp};
 use crate::store::{Filter, Hint, Uuid, Whose};
 use futures_util::{StreamExt, stream};
 use std::collections::BTreeMap;
@@ -81,9 +81,8 @@ impl Engine {
             .iter()
             .rev()
             .find_map(|entry| if let Entry::Call(call) = &**entry { Some((**call).clone()) } else { None });
-        let prepared = call.and_then(|call| self.catalog.prepare_stored(&call).map(|prepared| (prepared, call)));
-        match prepared.filter(|((callable, _), _)| callable.method.idempotent) {
-            Some(((callable, run), call)) => self.begin(&mut change, callable, call, run, running.effect, None),
+        match call.and_then(|call| self.job(&record, call)?.ok()).filter(|job| job.terms.idempotent) {
+            Some(job) => self.begin(&mut change, job, running.effect, None),
             None => {
                 let message = "The step was cut off before it finished. It may or may not have had its effect.";
                 change.fail(TaskState::Failed, Failure::new("interrupted", message));
@@ -127,15 +126,6 @@ impl Engine {
         }
         Ok(())
     }
-
-    fn can_resume(&self, record: &Record) -> bool {
-        record.paused().is_none_or(|paused| {
-            let takes_new_fields = matches!((&paused.call.target, paused.kind), (Target::Skill(_), PauseKind::Review));
-            self.catalog
-                .callable(&paused.call.target)
-                .is_some_and(|callable| takes_new_fields || (callable.method.loads)(&paused.call.fields))
-        })
-    }
 }
 
 async fn follow_hints(engine: Weak<Engine>, mut hints: tokio::sync::broadcast::Receiver<Hint>) -> Option<()> {
@@ -163,7 +153,7 @@ async fn report_stranded(engine: Weak<Engine>) -> Option<()> {
             before = Some(last.position);
             for listed in batch {
                 if let Ok(Some(record)) = engine.listed_record(listed).await
-                    && let Some(paused) = record.paused().filter(|_| !engine.can_resume(&record))
+                    && let Some(paused) = record.paused().filter(|paused| !engine.can_resume(&record, paused))
                 {
                     stranded.entry(paused.call.target.name().into()).or_insert((0, record.id)).0 += 1;
                 }

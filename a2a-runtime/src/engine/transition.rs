@@ -1,10 +1,9 @@
 //! How a task moves from one phase to the next. Nothing here touches the store.
 
-use super::catalog::Callable;
 use super::change::Change;
 use super::ids::random_id;
+use super::job::Job;
 use super::record::{Call, Entry, OutputParts, Paused, Phase, Running, Target};
-use super::runner::Job;
 use super::{Engine, prompt};
 use crate::agent::caller::Who;
 use crate::agent::contract::OutputKind;
@@ -31,45 +30,48 @@ impl Engine {
             let question = format!("May `{}` run with these arguments? {}", skill.id, call.fields);
             self.pause(change, PauseKind::Approval, call, &question);
         } else {
-            self.begin(change, callable, call, run, random_id(), None);
+            self.begin(change, Job::of_method(callable, call, run), random_id(), None);
         }
     }
 
     /// Records a step, to be run once the change is committed. `decision` is what let it begin, and whose.
-    pub(super) fn begin(
-        &self,
-        change: &mut Change,
-        callable: &Callable,
-        call: Call,
-        run: Run,
-        effect: Uuid,
-        decision: Option<(Outcome, &str)>,
-    ) {
-        let method = &callable.method;
-        let stage = if method.cost > 0 && self.ports.budget.is_some() { Stage::Budget } else { Stage::Run };
-        let earlier_runs =
-            change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
-        let running = Running {
-            step: call.target.name().into(),
-            stage,
-            effect,
-            runs: earlier_runs + 1,
-            repeatable: method.idempotent,
-        };
-        if method.idempotent && earlier_runs == 0 {
-            change.push(Entry::Call(Box::new(call.clone())));
+    pub(super) fn begin(&self, change: &mut Change, job: Job, effect: Uuid, decision: Option<(Outcome, &str)>) {
+        let (step, repeatable) = (job.call.target.name(), job.terms.idempotent);
+        let is_charged = job.terms.cost > 0 && self.ports.budget.is_some();
+        let stage = if is_charged { Stage::Budget } else { job.call.target.stage() };
+        let runs =
+            1 + change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
+        if repeatable && runs == 1 {
+            change.push(Entry::Call(Box::new(job.call.clone())));
         }
-        change.enter(TaskState::Working, Phase::Running(running), None, None);
+        change.enter(
+            TaskState::Working,
+            Phase::Running(Running { step: step.into(), stage, effect, runs, repeatable }),
+            None,
+            None,
+        );
         if let Some((outcome, by)) = decision {
-            change.witness(call.target.name(), Stage::Approval, outcome, effect, Some(by));
+            change.witness(step, Stage::Approval, outcome, effect, Some(by));
         }
-        if stage == Stage::Run {
+        if !is_charged {
             change.witness_running(Outcome::Started);
         }
-        change.job = Some(Job { call, run, extensions: http::Extensions::new() });
+        change.job = Some(job);
     }
 
     pub(super) fn pause(&self, change: &mut Change, kind: PauseKind, call: Call, question: &str) {
+        self.pause_because(change, kind, call, question, None);
+    }
+
+    /// `reason` is for where the kind alone does not say why.
+    pub(super) fn pause_because(
+        &self,
+        change: &mut Change,
+        kind: PauseKind,
+        call: Call,
+        question: &str,
+        reason: Option<&str>,
+    ) {
         let callable = self.catalog.callable(&call.target);
         let who = match (kind, callable) {
             (PauseKind::Input | PauseKind::Approval | PauseKind::Review, Some(callable)) => callable.who.clone(),
@@ -79,22 +81,52 @@ impl Engine {
         if kind == PauseKind::Approval {
             change.witness(paused.call.target.name(), Stage::Approval, Outcome::Paused, paused.effect, None);
         }
-        let message = prompt::announce(change, &paused, callable, question, None);
+        let message = prompt::announce(change, &paused, callable, question, reason);
         let state = if kind == PauseKind::Auth { TaskState::AuthRequired } else { TaskState::InputRequired };
         change.enter(state, Phase::Paused(Arc::new(paused)), Some(message), None);
     }
 
-    /// Applies how the running method ended.
-    pub(super) fn conclude(&self, change: &mut Change, callable: &Callable, call: &Call, ending: Ending) {
-        if let Err(failure) = self.try_conclude(change, callable, call, ending) {
+    /// Whether a skill's end goes back to a model, and so is not the task's.
+    #[cfg(feature = "model")]
+    fn is_driven(&self, change: &Change) -> bool {
+        change.record.model.is_some() && self.has_model()
+    }
+
+    /// Ends the skill with its draft.
+    pub(super) fn accept_draft(&self, change: &mut Change) {
+        #[cfg(feature = "model")]
+        if self.is_driven(change) {
+            let draft = change.model_state().draft.take().unwrap_or_default();
+            return self.report(change, Ok(draft));
+        }
+        change.complete();
+    }
+
+    /// Ends the skill with a failure that the caller, or the model, may read.
+    pub(super) fn fail_skill(&self, change: &mut Change, state: TaskState, failure: Failure) {
+        #[cfg(feature = "model")]
+        if self.is_driven(change) {
+            return self.report(change, Err(failure));
+        }
+        change.fail(state, failure);
+    }
+
+    /// Applies how the running step ended.
+    pub(super) fn conclude(&self, change: &mut Change, output: OutputKind, call: &Call, ending: Ending) {
+        let concluded = match call.target {
+            #[cfg(feature = "model")]
+            Target::Model => self.conclude_turn(change, call, ending),
+            _ => self.conclude_method(change, output, call, ending),
+        };
+        if let Err(failure) = concluded {
             change.abort(failure);
         }
     }
 
-    fn try_conclude(
+    fn conclude_method(
         &self,
         change: &mut Change,
-        callable: &Callable,
+        output: OutputKind,
         call: &Call,
         ending: Ending,
     ) -> Result<(), Failure> {
@@ -108,10 +140,15 @@ impl Engine {
         let reviewed = change.record.skill.as_ref().and_then(|id| self.catalog.skill(id)).filter(|skill| skill.review);
         match (ending, reviewed) {
             (Ending::Output(draft), Some(skill)) => {
-                self.offer(change, callable, next(Target::Skill(skill.id.clone()), json!({})), draft)?
+                self.offer(change, output, next(Target::Skill(skill.id.clone()), json!({})), draft)?
             }
-            (Ending::Output(output), None) => {
-                self.deliver(change, callable.output, output)?;
+            #[cfg(feature = "model")]
+            (Ending::Output(value), None) if self.is_driven(change) => {
+                change.witness_running(Outcome::Ok);
+                self.report(change, Ok(value));
+            }
+            (Ending::Output(value), None) => {
+                self.deliver(change, output, value)?;
                 change.witness_running(Outcome::Ok);
                 change.complete();
             }
@@ -123,7 +160,7 @@ impl Engine {
                     Request::Review(_) if is_decided => {
                         return Err(internal("`.review` passes on feedback, but the resume method takes an approval"));
                     }
-                    Request::Review(draft) => return self.offer(change, callable, next(target, state), draft),
+                    Request::Review(draft) => return self.offer(change, output, next(target, state), draft),
                     Request::Answer(question) => {
                         (if is_decided { PauseKind::Approval } else { PauseKind::Input }, question)
                     }
@@ -134,7 +171,7 @@ impl Engine {
             }
             (Ending::Failed { failure, rejected }, _) => {
                 change.witness_running(Outcome::Failed);
-                change.fail(if rejected { TaskState::Rejected } else { TaskState::Failed }, failure);
+                self.fail_skill(change, if rejected { TaskState::Rejected } else { TaskState::Failed }, failure);
             }
             (Ending::Internal(cause), _) => return Err(internal(cause)),
             (Ending::Reply(_), _) => return Err(internal("a step of a task returned a `Reply`")),
@@ -151,16 +188,19 @@ impl Engine {
     }
 
     /// Delivers a draft and waits for its review.
-    fn offer(&self, change: &mut Change, callable: &Callable, revise: Call, draft: Value) -> Result<(), Failure> {
+    fn offer(&self, change: &mut Change, output: OutputKind, revise: Call, draft: Value) -> Result<(), Failure> {
         let shown = draft.as_str().map_or_else(|| draft.to_string(), Into::into);
-        self.deliver(change, callable.output, draft)?;
+        if let Some(state) = &mut change.record.model {
+            Arc::make_mut(state).draft = Some(draft.clone());
+        }
+        self.deliver(change, output, draft)?;
         change.record.counts.drafts += 1;
         change.witness_running(Outcome::Paused);
         self.pause(change, PauseKind::Review, revise, &format!("Please review this draft:\n\n{shown}"));
         Ok(())
     }
 
-    fn deliver(&self, change: &mut Change, kind: OutputKind, value: Value) -> Result<(), Failure> {
+    pub(super) fn deliver(&self, change: &mut Change, kind: OutputKind, value: Value) -> Result<(), Failure> {
         let parts = match kind {
             OutputKind::Nothing | OutputKind::Reply => OutputParts::None,
             OutputKind::Text => OutputParts::Text,

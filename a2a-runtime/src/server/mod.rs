@@ -174,6 +174,13 @@ impl Server {
         self
     }
 
+    /// Gives a model the messages that no other rule gives to a skill.
+    #[cfg(feature = "model")]
+    pub fn model(mut self, model: impl Into<crate::model::ModelLoop>) -> Self {
+        self.ports.model = Some(model.into());
+        self
+    }
+
     /// Turns push notifications on.
     #[cfg(feature = "push")]
     pub fn push(mut self, push: crate::Push) -> Self {
