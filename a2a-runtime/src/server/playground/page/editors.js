@@ -1,0 +1,171 @@
+// The form library's editors, made to write the agent's words as text and to leave the focus where it is.
+
+import { element, textBox } from "./dom.js";
+
+/**
+ * @param {Instance} instance
+ * @returns {Field}
+ */
+export function fieldOf(instance) {
+  return instance.schema["x-field"];
+}
+
+/**
+ * @param {any} Base
+ * @param {Field["kind"][]} kinds
+ * @returns {any}
+ */
+function editorOf(Base, kinds) {
+  return class extends Base {
+    /** @param {FormSchema} schema */
+    static resolves(schema) {
+      return kinds.includes(schema["x-field"]?.kind);
+    }
+
+    // The library would write a title as HTML.
+    getTitle() {
+      return "";
+    }
+
+    setContainerAttributes() {
+      this.control.container.classList.add("field", fieldOf(this.instance).kind);
+    }
+
+    // Only the server's errors are shown.
+    showValidationErrors() {}
+
+    refreshUI() {
+      // A redraw moves elements, and so drops the focus. Typing in a field changes nothing around it.
+      const focused = document.activeElement;
+      const isTyping = focused?.matches("input, select, textarea") && this.control.childrenSlot?.contains(focused);
+      if (!isTyping) super.refreshUI();
+    }
+  };
+}
+
+/** @param {Field} field */
+function caption({ label, required }) {
+  return required ? [label] : [label, " ", element("small", {}, "optional")];
+}
+
+/** @param {Field} field */
+function inputFor({ kind, choices = [], placeholder }) {
+  switch (kind) {
+    case "choice":
+      return element("select", {}, new Option(""), ...choices.map(({ label, json }) => new Option(label, json)));
+    case "text":
+      return Object.assign(textBox(), { placeholder });
+    case "json":
+      return element("textarea", { className: "code", placeholder: "JSON", spellcheck: false });
+    default:
+      return element("input", { placeholder, autocomplete: "off" });
+  }
+}
+
+class Leaf extends editorOf(Jedison.Editor, ["text", "number", "choice", "json", "constant"]) {
+  build() {
+    const field = fieldOf(this.instance);
+    const id = this.getIdFromPath(this.instance.path);
+    const input = Object.assign(inputFor(field), { id, ariaRequired: String(field.required) });
+    input.setAttribute("aria-describedby", `${id}-problem ${id}-hint`);
+    input.oninput = () => this.instance.setValue(input.value);
+    if (!field.label) input.ariaLabel = "Value";
+    const messages = element("div", { id: `${id}-problem` });
+    const container = element(
+      "div",
+      { hidden: field.kind === "constant" },
+      element("label", { htmlFor: id }, ...caption(field)),
+      input,
+      messages,
+      element("p", { id: `${id}-hint`, className: "hint" }, field.hint),
+    );
+    this.control = { container, input, messages };
+  }
+
+  refreshUI() {
+    const { input } = /** @type {{input: HTMLInputElement}} */ (this.control);
+    if (input.value !== this.instance.value) input.value = this.instance.value;
+  }
+}
+
+/**
+ * @param {any} control
+ * @param {Field} field
+ */
+function labelGroup(control, field) {
+  control.legendText.replaceChildren(...caption(field));
+  control.container.classList.toggle("unnamed", !field.label);
+  control.messages.before(element("p", { className: "hint" }, field.hint));
+}
+
+class Group extends editorOf(Jedison.EditorObject, ["object", "variant"]) {
+  build() {
+    super.build();
+    labelGroup(this.control, fieldOf(this.instance));
+  }
+}
+
+class List extends editorOf(Jedison.EditorArray, ["array"]) {
+  build() {
+    super.build();
+    labelGroup(this.control, fieldOf(this.instance));
+    // The button that was pressed is redrawn, so the focus needs a new place.
+    this.instance.on("item-add", () => focusFirstField(this.control.childrenSlot.lastElementChild));
+    this.instance.on("item-delete", () => this.control.addBtn.focus());
+  }
+
+  addEventListeners() {
+    // The library's own listener would put the focus back on the button afterwards.
+    this.control.addBtn.onclick = () => this.instance.addItem("api");
+  }
+}
+
+class Variants extends editorOf(Jedison.EditorMultiple, ["variants"]) {
+  build() {
+    super.build();
+    const field = fieldOf(this.instance);
+    const { input, container } = this.control.switcher;
+    container.replaceChildren(
+      element("label", { htmlFor: input.id }, ...caption({ ...field, label: field.label || "Kind" })),
+      input,
+      element("p", { className: "hint" }, field.hint),
+    );
+  }
+
+  addEventListeners() {
+    const { input } = this.control.switcher;
+    input.onchange = () => this.instance.switchInstance(Number(input.value));
+  }
+}
+
+/**
+ * @param {Element} container
+ * @returns {boolean} Whether there is one.
+ */
+export function focusFirstField(container) {
+  const fields = /** @type {NodeListOf<HTMLElement>} */ (container.querySelectorAll("input, select, textarea"));
+  const first = [...fields].find((field) => field.checkVisibility());
+  first?.focus();
+  return first !== undefined;
+}
+
+let formsMade = 0;
+
+/**
+ * @param {HTMLElement} container
+ * @param {FormSchema} schema
+ * @returns {{root: Instance, destroy(): void}}
+ */
+export function createEditor(container, schema) {
+  return new Jedison.Create({
+    container,
+    schema,
+    id: `form${++formsMade}`,
+    theme: new Jedison.Theme(),
+    customEditors: [Leaf, Group, List, Variants],
+    showErrors: "never",
+    objectAdd: false,
+    arrayMove: false,
+    arrayDeleteConfirm: false,
+  });
+}
