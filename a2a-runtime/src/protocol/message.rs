@@ -1,4 +1,5 @@
-use super::{Metadata, spelling};
+use super::Metadata;
+use super::spelling::{self, Object};
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
 use serde::ser::SerializeMap;
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 /// One turn of a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "a message object")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Message {
     /// Chosen by the sender.
     #[serde(alias = "message_id", deserialize_with = "spelling::or_default")]
@@ -90,7 +91,7 @@ impl<'de> Deserialize<'de> for Role {
 /// assert_eq!(Part::from("hello").as_text(), Some("hello"));
 /// ```
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "SpelledPart")]
+#[serde(try_from = "Object<SpelledPart>")]
 pub struct Part {
     /// The content itself.
     pub content: Content,
@@ -204,7 +205,7 @@ impl Serialize for Part {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "a part object")]
+#[serde(default, rename_all = "camelCase")]
 struct SpelledPart {
     text: Option<String>,
     raw: Option<String>,
@@ -219,10 +220,10 @@ struct SpelledPart {
     metadata: Metadata,
 }
 
-impl TryFrom<SpelledPart> for Part {
+impl TryFrom<Object<SpelledPart>> for Part {
     type Error = String;
 
-    fn try_from(part: SpelledPart) -> Result<Self, String> {
+    fn try_from(Object(part): Object<SpelledPart>) -> Result<Self, String> {
         let SpelledPart { text, raw, url, data, media_type, filename, metadata } = part;
         let raw = raw
             .map(|raw| spelling::bytes(&raw))

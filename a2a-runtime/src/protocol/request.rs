@@ -10,9 +10,10 @@ pub struct SendRequest {
     #[serde(deserialize_with = "spelling::text", skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
     /// The message. Required.
+    #[serde(deserialize_with = "spelling::object")]
     pub message: Option<Message>,
     /// How to reply.
-    #[serde(deserialize_with = "spelling::or_default")]
+    #[serde(deserialize_with = "spelling::object_or_default")]
     pub configuration: Configuration,
     /// Passed to the skill.
     #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Metadata::is_empty")]
@@ -21,7 +22,7 @@ pub struct SendRequest {
 
 /// How the caller wants its reply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "a configuration object")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Configuration {
     /// The media types that it can read.
     #[serde(
@@ -31,7 +32,11 @@ pub struct Configuration {
     )]
     pub accepted_output_modes: Vec<String>,
     /// Where to send the task's updates.
-    #[serde(alias = "task_push_notification_config", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        alias = "task_push_notification_config",
+        deserialize_with = "spelling::object",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub task_push_notification_config: Option<PushConfig>,
     /// The most messages of history to return.
     #[serde(alias = "history_length", deserialize_with = "spelling::integer", skip_serializing_if = "Option::is_none")]
@@ -90,18 +95,22 @@ pub struct ListRequest {
 #[serde(default, rename_all = "camelCase")]
 pub struct TaskPage {
     /// The tasks.
+    #[serde(deserialize_with = "spelling::or_default")]
     pub tasks: Vec<Task>,
     /// Empty on the last page.
+    #[serde(alias = "next_page_token", deserialize_with = "spelling::or_default")]
     pub next_page_token: String,
     /// The page size that was used.
+    #[serde(alias = "page_size", deserialize_with = "spelling::count")]
     pub page_size: u32,
     /// How many tasks match, on all pages.
+    #[serde(alias = "total_size", deserialize_with = "spelling::count")]
     pub total_size: u32,
 }
 
 /// Where to send a task's updates. Its `Debug` leaves out the secrets.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "a push notification config")]
+#[serde(default, rename_all = "camelCase")]
 pub struct PushConfig {
     /// Always refused, since the card declares no tenant.
     #[serde(deserialize_with = "spelling::text", skip_serializing_if = "Option::is_none")]
@@ -119,7 +128,7 @@ pub struct PushConfig {
     #[serde(deserialize_with = "spelling::text", skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
     /// How to authenticate to the receiver.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "spelling::object", skip_serializing_if = "Option::is_none")]
     pub authentication: Option<PushAuthentication>,
 }
 
@@ -146,7 +155,7 @@ pub struct PushRequest {
 
 /// The `Authorization` header of a notification.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, expecting = "an authentication object")]
+#[serde(default)]
 pub struct PushAuthentication {
     /// Such as `Bearer`.
     #[serde(deserialize_with = "spelling::or_default")]

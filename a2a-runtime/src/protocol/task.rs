@@ -7,19 +7,22 @@ use serde_json::Value;
 #[serde(default, rename_all = "camelCase")]
 pub struct Task {
     /// Made by the server.
+    #[serde(deserialize_with = "spelling::or_default")]
     pub id: String,
     /// The conversation that it belongs to.
+    #[serde(alias = "context_id", deserialize_with = "spelling::or_default")]
     pub context_id: String,
     /// Where it stands.
+    #[serde(deserialize_with = "spelling::object_or_default")]
     pub status: TaskStatus,
     /// What it has made. The skill's return value is the one named `output`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
     /// Its messages, oldest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Message>,
     /// Holds `evidence` and, after a failure, `error`.
-    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
 }
 
@@ -42,7 +45,7 @@ pub struct TaskStatus {
     /// The state.
     pub state: TaskState,
     /// A question, a progress report or the reason for a failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "spelling::object", skip_serializing_if = "Option::is_none")]
     pub message: Option<Message>,
     /// When the status was recorded.
     #[serde(deserialize_with = "time::optional", skip_serializing_if = "Option::is_none")]
@@ -125,16 +128,19 @@ impl<'de> Deserialize<'de> for TaskState {
 #[serde(default, rename_all = "camelCase")]
 pub struct Artifact {
     /// Unique within the task.
+    #[serde(alias = "artifact_id", deserialize_with = "spelling::or_default")]
     pub artifact_id: String,
     /// Its name.
+    #[serde(deserialize_with = "spelling::or_default")]
     pub name: String,
     /// Its content.
+    #[serde(deserialize_with = "spelling::or_default")]
     pub parts: Vec<Part>,
 }
 
 /// One item of a stream. A reply to `SendMessage` is one of the first two.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", try_from = "SpelledEvent")]
 pub enum Event {
     /// The task as it stands.
     Task(Task),
@@ -146,18 +152,47 @@ pub enum Event {
     ArtifactUpdate(ArtifactUpdate),
 }
 
+/// An enum would refuse unknown fields, and the unset members that some senders write as `null`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an event object")]
+struct SpelledEvent {
+    task: Option<Task>,
+    message: Option<Message>,
+    #[serde(alias = "status_update")]
+    status_update: Option<StatusUpdate>,
+    #[serde(alias = "artifact_update")]
+    artifact_update: Option<ArtifactUpdate>,
+}
+
+impl TryFrom<SpelledEvent> for Event {
+    type Error = &'static str;
+
+    fn try_from(event: SpelledEvent) -> Result<Self, Self::Error> {
+        match (event.task, event.message, event.status_update, event.artifact_update) {
+            (Some(task), None, None, None) => Ok(Self::Task(task)),
+            (None, Some(message), None, None) => Ok(Self::Message(message)),
+            (None, None, Some(update), None) => Ok(Self::StatusUpdate(update)),
+            (None, None, None, Some(update)) => Ok(Self::ArtifactUpdate(update)),
+            _ => Err("an event holds one of `task`, `message`, `statusUpdate` and `artifactUpdate`"),
+        }
+    }
+}
+
 /// A change of a task's status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StatusUpdate {
     /// The task.
+    #[serde(alias = "task_id", deserialize_with = "spelling::or_default")]
     pub task_id: String,
     /// Its context.
+    #[serde(alias = "context_id", deserialize_with = "spelling::or_default")]
     pub context_id: String,
     /// The new status.
+    #[serde(deserialize_with = "spelling::object_or_default")]
     pub status: TaskStatus,
     /// One item of `evidence` or, at a pause or the end, the task's whole metadata.
-    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
 }
 
@@ -166,14 +201,19 @@ pub struct StatusUpdate {
 #[serde(default, rename_all = "camelCase")]
 pub struct ArtifactUpdate {
     /// The task.
+    #[serde(alias = "task_id", deserialize_with = "spelling::or_default")]
     pub task_id: String,
     /// Its context.
+    #[serde(alias = "context_id", deserialize_with = "spelling::or_default")]
     pub context_id: String,
     /// The new content.
+    #[serde(deserialize_with = "spelling::object_or_default")]
     pub artifact: Artifact,
     /// Whether it adds to the artifact with this id. If not, it replaces it.
+    #[serde(deserialize_with = "spelling::or_default")]
     pub append: bool,
     /// Whether the artifact is now whole.
+    #[serde(alias = "last_chunk", deserialize_with = "spelling::or_default")]
     pub last_chunk: bool,
 }
 

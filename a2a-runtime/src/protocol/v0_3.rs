@@ -15,7 +15,7 @@ pub fn read_send(mut params: Value) -> Result<Value, Error> {
             *part = read_part(part.take()).ok_or_else(|| {
                 Error::invalid(
                     format!("message.parts[{index}]"),
-                    "must be of kind `text`, `data` or `file`, and hold the field of that name",
+                    "must be of kind `text`, `data` or `file`, and hold the field of that name; a file holds `bytes` or `uri`",
                 )
             })?;
         }
@@ -42,7 +42,8 @@ fn read_part(mut part: Value) -> Option<Value> {
     let kind = ["text", "data", "file"].into_iter().find(is_meant)?;
     let (mut content, metadata) = (part.remove(kind)?, part.remove("metadata"));
     let mut read = if kind == "file" {
-        let file = content.as_object_mut()?;
+        let has_one_source = content["bytes"].is_null() != content["uri"].is_null();
+        let file = content.as_object_mut().filter(|_| has_one_source)?;
         let renamed = [("bytes", "raw"), ("uri", "url"), ("mimeType", "mediaType"), ("name", "filename")];
         renamed.into_iter().filter_map(|(old, new)| Some((new, file.remove(old)?))).collect()
     } else {
@@ -68,9 +69,15 @@ pub fn read_set_config(mut params: Value) -> Result<Value, Error> {
     Ok(config)
 }
 
-/// The parameters of the other config methods. A config that was set with no id has its task's.
+/// The parameters of the methods that get and list configs, spelled as in 1.0.
 pub fn read_config_request(params: &Value) -> Value {
-    json!({"taskId": params["id"], "id": params.get("pushNotificationConfigId").filter(|id| !id.is_null()).unwrap_or(&params["id"])})
+    json!({"taskId": params["id"], "id": params["pushNotificationConfigId"]})
+}
+
+/// The parameters of `tasks/pushNotificationConfig/delete`, spelled as in 1.0.
+pub fn read_delete_config(params: &Value) -> Result<Value, Error> {
+    let named = Some(read_config_request(params)).filter(|request| request["id"].is_string());
+    named.ok_or_else(|| Error::invalid("pushNotificationConfigId", "is required"))
 }
 
 pub fn config(config: &PushConfig) -> Value {

@@ -175,6 +175,9 @@ impl App {
             Operation::CreatePushConfig => {
                 engine.create_push_config(actor, params.parse()?, v0_3).await.map(Output::PushConfig)
             }
+            Operation::GetPushConfig if v0_3 => {
+                self.old_push_config(actor, params.parse()?).await.map(Output::PushConfig)
+            }
             Operation::GetPushConfig => engine.get_push_config(actor, params.parse()?).await.map(Output::PushConfig),
             Operation::DeletePushConfig => {
                 engine.delete_push_config(actor, params.parse()?).await.map(|()| Output::Empty {})
@@ -184,5 +187,16 @@ impl App {
                 Ok(Output::PushConfigs { configs, next_page_token })
             }
         }
+    }
+
+    /// In 0.3 a request need not name a config. It then means the one that was set with no id, or else the first.
+    #[cfg(feature = "push")]
+    async fn old_push_config(&self, actor: &Actor, request: crate::protocol::PushRequest) -> Result<PushConfig, Error> {
+        if !request.id.is_empty() {
+            return self.engine.get_push_config(actor, request).await;
+        }
+        let (configs, _) = self.engine.list_push_configs(actor, request).await?;
+        let meant = configs.into_iter().min_by_key(|config| config.id != config.task_id);
+        meant.ok_or_else(|| ErrorKind::TaskNotFound.because("The task has no push notification config."))
     }
 }

@@ -164,7 +164,8 @@ fn params<'a>(envelope: &Envelope<'a>, operation: Operation, version: Version) -
     Ok(Params::Value(match (version, operation) {
         (Version::V0_3, Operation::Send | Operation::SendStreaming) => v0_3::read_send(params.parse()?)?,
         (Version::V0_3, Operation::CreatePushConfig) => v0_3::read_set_config(params.parse()?)?,
-        (Version::V0_3, Operation::GetPushConfig | Operation::ListPushConfigs | Operation::DeletePushConfig) => {
+        (Version::V0_3, Operation::DeletePushConfig) => v0_3::read_delete_config(&params.parse()?)?,
+        (Version::V0_3, Operation::GetPushConfig | Operation::ListPushConfigs) => {
             v0_3::read_config_request(&params.parse()?)
         }
         _ => return Ok(params),

@@ -6,11 +6,11 @@ use super::request::{A2A_JSON, Activated, Version, has_content_type, http_status
 use super::sse;
 use crate::agent::caller::Caller;
 use crate::engine::reading::text;
-use crate::protocol::{Error, ErrorKind, Metadata};
+use crate::protocol::{Error, ErrorKind, Metadata, media_type_matches};
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
@@ -38,11 +38,20 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
         Ok(Answer::Once(output)) => json(StatusCode::OK, &output),
         Err(refusal) => refusal,
     };
-    let asks = |accept: &HeaderValue| accept.to_str().is_ok_and(|accept| accept.to_lowercase().contains(A2A_JSON));
-    if has_content_type(&request, A2A_JSON) || request.headers.get_all(ACCEPT).iter().any(asks) {
+    // Tasks and extended cards are one caller's, and a shared cache knows no credentials but `Authorization`.
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    if has_content_type(&request, A2A_JSON) || accepts_a2a_json(&request) {
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(A2A_JSON));
     }
     activated.echo(response)
+}
+
+fn accepts_a2a_json(request: &Parts) -> bool {
+    let is_refusal = |parameter: &str| parameter.trim().strip_prefix("q=").is_some_and(|q| q.parse() == Ok(0.0));
+    let lists = request.headers.get_all(ACCEPT).into_iter().filter_map(|list| list.to_str().ok());
+    lists
+        .flat_map(|list| list.split(','))
+        .any(|range| media_type_matches(A2A_JSON, range) && !range.split(';').any(is_refusal))
 }
 
 async fn call(
