@@ -32,6 +32,29 @@ struct Everything {
     untagged: Vec<Untagged>,
     #[serde(flatten)]
     shape: Shape,
+    #[serde(flatten)]
+    maybe_flat: Option<Adjacent>,
+    outcome: Result<u8, String>,
+    range: std::ops::Range<i8>,
+    #[schemars(length(min = 1), inner(range(max = 9)))]
+    bounded: Option<Vec<u8>>,
+    open: Option<Open>,
+    strict: Option<Strict>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Open {
+    #[schemars(email)]
+    owner: String,
+    #[serde(flatten)]
+    rest: BTreeMap<String, i64>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "is", deny_unknown_fields)]
+enum Strict {
+    Wrapped(Tree),
+    Linked { next: Option<Box<Strict>> },
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -148,6 +171,8 @@ fn everything() -> Value {
         "anything": [null], "nothing": null,
         "external": ["Unit", {"Tuple": [1, 2]}, {"Named": {"size": 3}}], "adjacent": {"t": "Text", "c": "d"},
         "untagged": ["e", {"children": []}], "type": "Circle", "radius": 1.5,
+        "outcome": {"Err": "f"}, "range": {"start": 0, "end": 1}, "bounded": [9], "open": {"owner": "g@h.test", "i": 1},
+        "strict": {"is": "Linked", "next": {"is": "Wrapped"}},
     })
 }
 
