@@ -24,6 +24,10 @@ fn documented_location(upstream: &str) -> String {
 }
 
 async fn proxied() -> Proxied {
+    proxied_with(|location| location).await
+}
+
+async fn proxied_with(change: impl FnOnce(String) -> String) -> Proxied {
     // Bound but not listening, it keeps the port from other tests until nginx has it.
     let reservation = TcpSocket::new_v4().unwrap();
     reservation.set_reuseaddr(true).unwrap();
@@ -32,7 +36,7 @@ async fn proxied() -> Proxied {
 
     let public_url = format!("http://{address}/shop");
     let mut probe = probe_binary().env("A2A_PUBLIC_URL", &public_url);
-    let location = documented_location(&probe.start().await.base);
+    let location = change(documented_location(&probe.start().await.base));
     let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path {name};"));
     // One process, so that killing it leaves no worker behind.
     let config = format!(
@@ -52,11 +56,7 @@ async fn proxied() -> Proxied {
     Proxied { client: Client::new(public_url), _nginx: nginx, _probe: probe }
 }
 
-#[tokio::test]
-#[ignore = "needs nginx"]
-async fn events_pass_the_proxy_while_the_task_still_works() {
-    let proxied = proxied().await;
-    let client = &proxied.client;
+async fn assert_events_pass(client: &Client) {
     let sleep = || skill("sleep", json!({"ms": 3_600_000}));
     let over_rest = Events::of(client.post("/a2a/rest/message:stream", json!({"message": sleep()})).await);
     for mut events in [client.stream(sleep()).await, over_rest] {
@@ -66,6 +66,20 @@ async fn events_pass_the_proxy_while_the_task_still_works() {
         client.on("CancelTask", &task).await;
         assert_eq!(events.rest().await.last().unwrap()["statusUpdate"].state(), "CANCELED");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs nginx"]
+async fn events_pass_the_proxy_while_the_task_still_works() {
+    assert_events_pass(&proxied().await.client).await;
+}
+
+/// Here only `X-Accel-Buffering` keeps nginx from waiting for a full buffer.
+#[tokio::test]
+#[ignore = "needs nginx"]
+async fn events_pass_a_proxy_that_speaks_http_1_0() {
+    let proxied = proxied_with(|location| location.replace("proxy_http_version 1.1", "proxy_http_version 1.0")).await;
+    assert_events_pass(&proxied.client).await;
 }
 
 #[tokio::test]
