@@ -130,7 +130,7 @@ impl Answering<'_> {
         }
         let callable = engine.catalog.callable(&paused.call.target);
         let given = Given::find(&incoming.message, paused, incoming.origin.structured_input)?;
-        let meaning = given.read(paused.kind, callable, engine.limits.nesting)?.ok_or_else(|| self.stranded())?;
+        let meaning = given.read(paused.kind, callable, &engine.limits)?.ok_or_else(|| self.stranded())?;
         let digest = ids::answer_digest(incoming.origin.actor.name(), &given.gist());
         let is_denial = matches!(meaning, Meaning::Decision(Decision { granted: false, .. }));
         if !is_denial {

@@ -6,6 +6,7 @@ use crate::agent::Agent;
 use crate::agent::caller::Who;
 use crate::agent::contract::{Contract, OutputKind, Skill};
 use crate::agent::definition::{Instance, Method, Misread, Run};
+use crate::agent::schema;
 use crate::protocol::{Error, ErrorKind, Message, media_type_matches};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -91,6 +92,12 @@ impl Catalog {
 }
 
 impl Callable {
+    /// The name of the form's one property, if the form only wraps that value.
+    pub fn wrapper(&self) -> Option<&str> {
+        let only = schema::only(schema::properties(&self.form.schema));
+        only.filter(|_| self.method.bare_answer.is_none()).map(|(name, _)| name)
+    }
+
     /// A published answer as the resume method reads it. With none, that is `()`.
     pub fn as_parameter(&self, answer: Option<Value>) -> Value {
         match (answer, &self.method.bare_answer) {

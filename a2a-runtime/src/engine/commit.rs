@@ -50,13 +50,13 @@ impl Engine {
         let work = async move {
             let result = engine.commit(&sealed).await;
             _ = reply.send(result.clone().map(|won| won.then(|| sealed.record.clone())));
-            let Some(job) = job else { return };
+            // A store can fail after it has committed. Watchers are then owed the news, and a step its run.
             let won = match result {
                 Ok(won) => won,
-                // A store can fail after it has committed. The step is then owed its run.
+                Err(_) if job.is_none() => engine.has_landed(&sealed).await.unwrap_or(false),
                 Err(_) => patiently(&mut watch, || engine.has_landed(&sealed)).await.unwrap_or(false),
             };
-            if won {
+            if let Some(job) = job.filter(|_| won) {
                 let record = sealed.record.clone();
                 drop(sealed);
                 engine.run(record, job, extensions, watch).await;

@@ -14,6 +14,8 @@ pub struct Limits {
     pub body_bytes: usize,
     /// How deeply a request's JSON nests. 128, and at most 256.
     pub nesting: usize,
+    /// The objects in a request's JSON, each of which takes far more memory than its text. 250,000.
+    pub json_objects: usize,
     /// The length of an id that a caller chooses. 256 bytes, and at most 1,024.
     pub id_bytes: usize,
     /// The tasks in one page of a list. 100.
@@ -41,6 +43,7 @@ impl Default for Limits {
         Self {
             body_bytes: 16 << 20,
             nesting: 128,
+            json_objects: 250_000,
             id_bytes: 256,
             page_size: 100,
             messages_per_task: 1000,

@@ -33,7 +33,7 @@ pub fn announce(
         _ => (json!({"$schema": DIALECT, "type": "object"}), "Send any message to go on.".into()),
     };
     let mut tag = json!({"type": "input_schema", "id": paused.effect});
-    let denial = if paused.kind == PauseKind::Approval { " Anyone asked may deny with \"no\"." } else { "" };
+    let denial = if paused.kind == PauseKind::Approval { " To deny, answer \"no\"." } else { "" };
     let how = match &paused.who {
         Who::Caller => how,
         Who::Person => {
@@ -67,8 +67,7 @@ fn how_to_fill(callable: &Callable) -> String {
 
 fn review_schema(callable: &Callable) -> Value {
     let whole = &callable.form.schema;
-    let wrapped = schema::only(schema::properties(whole)).filter(|_| callable.method.bare_answer.is_none());
-    let mut feedback = wrapped.map_or(whole, |(_, inner)| inner).clone();
+    let mut feedback = callable.wrapper().map_or(whole, |name| &whole["properties"][name]).clone();
     if let Some(feedback) = feedback.as_object_mut() {
         feedback.retain(|key, _| key != "$schema" && key != "$defs");
     }

@@ -30,7 +30,7 @@ impl Engine {
             caller: &caller,
             chooser: self.ports.chooser.as_ref(),
             has_model: self.has_model(),
-            nesting: self.limits.nesting,
+            limits: &self.limits,
         };
         let choice = rules.choose(&incoming.message)?;
         let mut change =

@@ -44,6 +44,7 @@ impl Provider {
         let options = ChatOptions::default()
             .with_capture_content(true)
             .with_capture_tool_calls(true)
+            .with_capture_reasoning_content(true)
             .with_stream_header_timeout(SILENCE)
             .with_stream_read_timeout(SILENCE);
         let model = model.trim().to_owned();

@@ -2,6 +2,7 @@
 
 use super::auth::Authenticator;
 use super::card::Cards;
+use super::request::EXTENSION_HEADERS;
 use super::settings::{OLD_CARD_PATH, PING_PATH, Settings};
 use super::{card, guard, jsonrpc, rest};
 use crate::engine::Engine;
@@ -9,7 +10,7 @@ use crate::protocol::Error;
 use axum::extract::{OriginalUri, State};
 use axum::response::Response;
 use axum::routing::{any, get, post};
-use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{ETAG, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderName, Method, StatusCode};
 use serde_json::json;
@@ -64,7 +65,10 @@ impl App {
                 .allow_origin(AllowOrigin::list(cors.iter().filter_map(|origin| origin.parse().ok())))
                 .allow_methods([Method::GET, Method::POST, Method::DELETE])
                 .allow_headers(AllowHeaders::mirror_request())
-                .expose_headers([HeaderName::from_static("a2a-extensions"), RETRY_AFTER, WWW_AUTHENTICATE]);
+                .expose_headers(
+                    [EXTENSION_HEADERS.map(HeaderName::from_static).as_slice(), &[ETAG, RETRY_AFTER, WWW_AUTHENTICATE]]
+                        .concat(),
+                );
             router = router.layer(layer);
         }
         router.with_state(self)

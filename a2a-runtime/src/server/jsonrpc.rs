@@ -81,7 +81,7 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
     let activated = Activated::by(&request);
     activated.echo(match app.receive(&request, body).await {
         Ok((caller, body)) => respond(&app, &mut request, caller, &body, activated.has_structured_input()).await,
-        Err(error) => refuse(RawValue::NULL, &error),
+        Err(error) => app.challenge(refuse(RawValue::NULL, &error)),
     })
 }
 

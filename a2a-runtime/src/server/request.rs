@@ -3,8 +3,9 @@
 use super::app::App;
 use super::auth::AuthError;
 use crate::agent::caller::Caller;
+use crate::agent::card::SecurityScheme;
 use crate::agent::causes;
-use crate::engine::reading::text::nests_deeper;
+use crate::engine::reading::text::Excess;
 use crate::protocol::{Error, ErrorKind, MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT, media_type_matches};
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
@@ -18,7 +19,7 @@ use std::time::Duration;
 pub const JSON: &str = "application/json";
 pub const A2A_JSON: &str = "application/a2a+json";
 /// 0.3 has the second name.
-const EXTENSION_HEADERS: [&str; 2] = ["a2a-extensions", "x-a2a-extensions"];
+pub const EXTENSION_HEADERS: [&str; 2] = ["a2a-extensions", "x-a2a-extensions"];
 const LONGEST_CALLER_ID: usize = 1024;
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -120,6 +121,17 @@ impl App {
         received
     }
 
+    /// Tells a request that was refused for its credentials which kind to send.
+    pub fn challenge(&self, mut refusal: Response) -> Response {
+        if let Some(authenticator) =
+            self.authenticator.as_ref().filter(|_| refusal.status() == StatusCode::UNAUTHORIZED)
+        {
+            let scheme = if matches!(authenticator.scheme(), SecurityScheme::ApiKey(_)) { "ApiKey" } else { "Bearer" };
+            refusal.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
+        }
+        refusal
+    }
+
     async fn caller(&self, request: &Parts) -> Result<Caller, Error> {
         let Some(authenticator) = &self.authenticator else { return Ok(Caller::anonymous()) };
         match authenticator.authenticate(request).await {
@@ -150,10 +162,9 @@ impl App {
                 }
             }
         }
-        if nests_deeper(&bytes, limits.nesting) {
-            return Err(
-                ErrorKind::Parse.because(format!("The JSON nests deeper than the limit of {} levels.", limits.nesting))
-            );
+        if let Some(excess) = Excess::of(&bytes, limits) {
+            let kind = if matches!(excess, Excess::Nesting(_)) { ErrorKind::Parse } else { ErrorKind::TooLarge };
+            return Err(kind.because(format!("The request's JSON is refused: {excess}.")));
         }
         let mut text =
             String::from_utf8(bytes).map_err(|_| ErrorKind::Parse.because("The request's body is not UTF-8."))?;
@@ -171,13 +182,9 @@ pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
     *response.status_mut() = status;
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
-    match status {
-        StatusCode::UNAUTHORIZED => headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-        StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
-            headers.insert(RETRY_AFTER, HeaderValue::from_static("1"))
-        }
-        _ => None,
-    };
+    if [StatusCode::SERVICE_UNAVAILABLE, StatusCode::TOO_MANY_REQUESTS].contains(&status) {
+        headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
+    }
     response
 }
 

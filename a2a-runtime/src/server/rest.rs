@@ -26,7 +26,7 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
         Err(error) if error.kind == ErrorKind::ContentTypeNotSupported => {
             Err(refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, &error))
         }
-        Err(error) => Err(plain_error(&error)),
+        Err(error) => Err(app.challenge(plain_error(&error))),
     };
     let mut response = match answer {
         Ok(Answer::Stream(events)) => {
@@ -76,7 +76,7 @@ async fn call(
     };
     let mut params = match text::trimmed(body) {
         "" => Metadata::new(),
-        body => text::parse(body, app.engine.limits.nesting)
+        body => text::parse(body, &app.engine.limits)
             .map_err(|cause| ErrorKind::Parse.because(format!("The body is not a JSON object: {cause}.")))?,
     };
     for (key, value) in form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()) {

@@ -133,7 +133,8 @@ impl Given {
         let is_free = |path: &String| ![PING_PATH, OLD_CARD_PATH, &card_path].contains(&path.as_str());
         let path = setting("A2A_PATH", self.path.as_ref(), A_PATH, |text| route(text).filter(is_free))?
             .unwrap_or("/a2a".into());
-        if path == card_path {
+        let taken_below = |below| format!("{card_path}/").starts_with(&format!("{path}/{below}/"));
+        if path == card_path || ["rest", "playground"].into_iter().any(taken_below) {
             return Err(bad_card_path());
         }
         let origin = |text: &String| {

@@ -133,9 +133,7 @@ fn check(config: &PushConfig) -> Result<()> {
         return Err(Error::invalid("url", "must be an http or https URL, with no user or password"));
     }
     let authentication = config.authentication.as_ref();
-    if authentication
-        .is_some_and(|authentication| authentication.credentials.is_some() && authentication.scheme.trim().is_empty())
-    {
+    if authentication.is_some_and(|authentication| authentication.scheme.trim().is_empty()) {
         return Err(Error::invalid("authentication.scheme", "is required"));
     }
     let headers = [

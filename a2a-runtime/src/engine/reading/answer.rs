@@ -6,6 +6,7 @@ use crate::agent::keys::AnswerType;
 use crate::agent::schema::{self, only};
 use crate::engine::Result;
 use crate::engine::catalog::{Callable, metadata};
+use crate::engine::limits::Limits;
 use crate::engine::record::{Paused, Target};
 use crate::protocol::{Error, Message, Part, PauseKind, STRUCTURED_INPUT};
 use serde_json::{Value, json};
@@ -102,17 +103,17 @@ impl<'a> Given<'a> {
         &self,
         kind: PauseKind,
         callable: Option<&Callable>,
-        nesting: usize,
+        limits: &Limits,
     ) -> std::result::Result<Option<Meaning>, Problem> {
         let meaning = match (kind, &self.content, callable) {
             (PauseKind::Auth | PauseKind::Budget | PauseKind::Model, ..) => Meaning::GoOn,
             (PauseKind::Input, _, Some(callable)) if callable.method.answer_type == AnswerType::Unit => Meaning::GoOn,
             (_, Content::Unusable(why), _) => return Err(Problem::new(*why)),
-            (PauseKind::Review, ..) => return self.review(callable, nesting),
+            (PauseKind::Review, ..) => return self.review(callable, limits),
             (_, Content::Empty, _) => return Err(Problem::new("the message is empty")),
             (PauseKind::Approval, Content::Value(value), _) => decision((*value).clone())?,
             (PauseKind::Approval, Content::Text(text), _) => {
-                let value = text::yes_or_no(text).map(Value::Bool).or_else(|| text::object(text, nesting));
+                let value = text::yes_or_no(text).map(Value::Bool).or_else(|| text::object(text, limits));
                 decision(value.ok_or_else(|| Problem::new("it is neither \"yes\" nor \"no\""))?)?
             }
             (PauseKind::Input, _, None) => return Ok(None),
@@ -120,23 +121,26 @@ impl<'a> Given<'a> {
                 Meaning::Value(callable.form.read_value((*value).clone())?)
             }
             (PauseKind::Input, Content::Text(text), Some(callable)) => {
-                Meaning::Value(callable.form.read_text(text, true, nesting)?)
+                Meaning::Value(callable.form.read_text(text, true, limits)?)
             }
         };
         Ok(Some(meaning))
     }
 
-    fn review(&self, callable: Option<&Callable>, nesting: usize) -> std::result::Result<Option<Meaning>, Problem> {
+    fn review(&self, callable: Option<&Callable>, limits: &Limits) -> std::result::Result<Option<Meaning>, Problem> {
         const KEYS: [&str; 2] = ["accept", "feedback"];
         let feedback = |read: &dyn Fn(&Form) -> std::result::Result<Value, Problem>| {
-            callable.map(|callable| read(&callable.form).map(Meaning::Value)).transpose()
+            let read = |callable: &Callable| {
+                read(&callable.form).map_err(|problem| problem.moved(callable.wrapper(), "feedback"))
+            };
+            callable.map(|callable| read(callable).map(Meaning::Value)).transpose()
         };
         let answer = match self.content {
             Content::Text(text) if text::is_word(text, &["accept"]) => json!({"accept": true}),
-            Content::Text(text) => match (text::yes_or_no(text), text::object(text, nesting)) {
+            Content::Text(text) => match (text::yes_or_no(text), text::object(text, limits)) {
                 (Some(accept), _) => json!({"accept": accept}),
                 (_, Some(object)) if KEYS.iter().any(|key| object.get(key).is_some()) => object,
-                _ => return feedback(&|form| form.read_text(text, true, nesting)),
+                _ => return feedback(&|form| form.read_text(text, true, limits)),
             },
             Content::Value(value) => value.clone(),
             Content::Empty | Content::Unusable(_) => return Ok(Some(Meaning::Accept)),

@@ -5,6 +5,7 @@ use crate::agent::caller::Caller;
 use crate::agent::card::{calling_help, shortened};
 use crate::agent::definition::Run;
 use crate::engine::catalog::{Catalog, check_files, check_scope, metadata};
+use crate::engine::limits::Limits;
 use crate::engine::{Chooser, Result};
 use crate::protocol::{Content, Error, ErrorKind, Failure, Message, Part};
 use serde_json::{Value, json};
@@ -30,7 +31,7 @@ pub struct Rules<'a> {
     pub caller: &'a Caller,
     pub chooser: Option<&'a Chooser>,
     pub has_model: bool,
-    pub nesting: usize,
+    pub limits: &'a Limits,
 }
 
 enum Payload<'a> {
@@ -85,10 +86,10 @@ impl Rules<'_> {
     fn typed_payload<'a>(&self, part: &'a Part) -> Result<Payload<'a>> {
         match &part.content {
             Content::Data(data) => Ok(Payload::Data(data.clone())),
-            Content::Text(json) => Ok(Payload::Json(text::parse(text::unfenced(json), self.nesting))),
+            Content::Text(json) => Ok(Payload::Json(text::parse(text::unfenced(json), self.limits))),
             Content::Raw(bytes) => {
                 let json = str::from_utf8(bytes).map_err(|error| error.to_string());
-                let parsed = json.and_then(|json| text::parse(text::trimmed(json), self.nesting));
+                let parsed = json.and_then(|json| text::parse(text::trimmed(json), self.limits));
                 parsed.map(Payload::Data).map_err(|cause| {
                     Error::invalid("message.parts", format!("the arguments are not valid JSON ({cause})"))
                 })
@@ -103,10 +104,10 @@ impl Rules<'_> {
         if let Payload::Text { text, .. } = *payload
             && !self.catalog.takes_plain_text
         {
-            match text::object(text, self.nesting) {
+            match text::object(text, self.limits) {
                 Some(object) if object.get("skill").is_some() => *payload = Payload::Json(Ok(object)),
                 _ if text::opens_with_key(text, &["skill"]) => {
-                    let cause = text::parse::<Value>(text::unfenced(text), self.nesting).err();
+                    let cause = text::parse::<Value>(text::unfenced(text), self.limits).err();
                     let cause = cause.unwrap_or_else(|| "the key `skill` must be in lower case".into());
                     return Some(Err(format!("The text starts like a call but is not one: {cause}. {}", self.help())));
                 }
@@ -136,7 +137,7 @@ impl Rules<'_> {
         let arguments = match payload {
             Payload::Data(value) | Payload::Json(Ok(value)) => form.read_value(value),
             Payload::Json(Err(cause)) => Err(Problem::new(format!("the text is not valid JSON ({cause})"))),
-            Payload::Text { text, may_be_object } => form.read_text(text, may_be_object, self.nesting),
+            Payload::Text { text, may_be_object } => form.read_text(text, may_be_object, self.limits),
         };
         match arguments.and_then(|arguments| Ok((callable.prepare(&arguments, &Value::Null)?, arguments))) {
             Ok((run, arguments)) => Ok(Choice::Skill { place, arguments, run }),

@@ -1,13 +1,17 @@
 //! An object schema, and the ways in which a caller may fill it in.
 
+use super::pruning::pruned;
 use super::{Problem, integers, text};
 use crate::agent::schema::{self, choices, is_always, only, properties, required};
+use crate::engine::limits::Limits;
 use jsonschema::{Draft, Validator};
 use serde_json::{Value, json};
 
 pub struct Form {
     pub schema: Value,
     validator: Validator,
+    /// Lists errors in place of the validator, if that could take too long.
+    explainer: Option<Validator>,
     has_integers: bool,
     /// The one required property, whose bare value may stand for the object.
     sole: Option<String>,
@@ -16,9 +20,10 @@ pub struct Form {
 impl Form {
     pub fn new(schema: Value) -> Result<Self, String> {
         let options = jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true).offline();
-        let validator = options.build(&schema).map_err(|error| error.to_string())?;
+        let build = |schema: &Value| options.build(schema).map_err(|error| error.to_string());
+        let (validator, explainer) = (build(&schema)?, pruned(&schema).as_ref().map(build).transpose()?);
         let sole = only(required(&schema)).map(Into::into);
-        Ok(Self { has_integers: integers::has_integers(&schema), sole, validator, schema })
+        Ok(Self { has_integers: integers::has_integers(&schema), sole, validator, explainer, schema })
     }
 
     pub fn sole(&self) -> Option<(&str, &Value)> {
@@ -33,7 +38,7 @@ impl Form {
         if self.validator.is_valid(&object) {
             Ok(object)
         } else {
-            Err(Problem::of_schema(self.validator.iter_errors(&object)))
+            Err(Problem::of_schema(self.explainer.as_ref().unwrap_or(&self.validator).iter_errors(&object)))
         }
     }
 
@@ -52,16 +57,14 @@ impl Form {
     }
 
     /// Reads text. A sole string takes it as it is, unless `may_be_object` and it is JSON that holds that name.
-    pub fn read_text(&self, text: &str, may_be_object: bool, nesting: usize) -> Result<Value, Problem> {
+    pub fn read_text(&self, text: &str, may_be_object: bool, limits: &Limits) -> Result<Value, Problem> {
         if let Some((name, inner)) = self.sole().filter(|(_, inner)| is_always(inner, "string")) {
-            let object = may_be_object
-                .then(|| text::object(text, nesting))
-                .flatten()
-                .filter(|object| object.get(name).is_some());
+            let object =
+                may_be_object.then(|| text::object(text, limits)).flatten().filter(|object| object.get(name).is_some());
             return self.check(object.unwrap_or_else(|| json!({name: chosen(text, inner).unwrap_or(text)})));
         }
         let json = text::unfenced(text);
-        match (text::parse::<Value>(json, nesting), self.sole()) {
+        match (text::parse::<Value>(json, limits), self.sole()) {
             (Ok(value), sole) if value.is_object() || sole.is_some() => self.read_value(value),
             (Err(cause), _) if json.starts_with('{') => {
                 Err(Problem::new(format!("the text is not valid JSON ({cause})")))

@@ -5,6 +5,7 @@ pub(super) mod choice;
 mod form;
 mod integers;
 mod problem;
+mod pruning;
 pub(crate) mod text;
 
 pub(super) use form::{Form, kind};

@@ -32,6 +32,24 @@ impl Problem {
         problem
     }
 
+    /// The same problem for a value that is published as the property `to`, having been checked as
+    /// the property `from` or as the whole.
+    pub fn moved(mut self, from: Option<&str>, to: &str) -> Self {
+        let moved = |path: &str, step: &str| {
+            let rest = from.and_then(|from| path.strip_prefix(&format!("{step}{from}")));
+            format!("{step}{to}{}", rest.unwrap_or(path))
+        };
+        for Violation { field, .. } in &mut self.violations {
+            *field = moved(&format!(".{field}"), ".").trim_matches('.').into();
+        }
+        for unit in &mut self.units {
+            for (key, step) in [("instanceLocation", "/"), ("keywordLocation", "/properties/")] {
+                unit[key] = moved(unit[key].as_str().unwrap_or_default(), step).into();
+            }
+        }
+        self
+    }
+
     fn add(&mut self, error: &ValidationError) {
         if let Kind::AnyOf { context } | Kind::OneOfNotValid { context } = error.kind()
             && let Some(meant) = crate::agent::schema::only(
@@ -53,8 +71,12 @@ impl Problem {
             }
             _ => self.violations.push(at(None, &description)),
         }
+        // The published schema lacks the conditions that pruning adds.
+        let keyword = error.evaluation_path().as_str().replace("/then/", "/").replace("/else/", "/");
         let location = shortened(error.instance_path().as_str(), LONGEST_TEXT);
-        self.units.push(json!({"valid": false, "keywordLocation": error.evaluation_path().as_str(), "instanceLocation": location, "error": description}));
+        self.units.push(
+            json!({"valid": false, "keywordLocation": keyword, "instanceLocation": location, "error": description}),
+        );
     }
 }
 
@@ -77,6 +99,7 @@ fn describe(error: &ValidationError) -> String {
     let mut choices = Vec::new();
     collect_choices(error, &mut choices);
     let text = match choices.as_slice() {
+        [] if matches!(error.kind(), Kind::Not { .. }) => format!("{value} is of no form that the schema allows"),
         [] => error.masked_with(value).to_string(),
         choices => format!("{value} is not one of {}", choices.join(", ")),
     };

@@ -1,5 +1,6 @@
 //! JSON and words in text, as people and models type them.
 
+use crate::engine::limits::Limits;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -18,34 +19,48 @@ pub fn unfenced(text: &str) -> &str {
     if has_language { trimmed(after_language) } else { inner }
 }
 
-/// Parses JSON that nests at most `limit` deep.
-pub fn parse<T: DeserializeOwned>(json: &str, limit: usize) -> Result<T, String> {
-    if nests_deeper(json.as_bytes(), limit) {
-        return Err(format!("it nests deeper than {limit} levels"));
+/// Parses JSON that is within the limits.
+pub fn parse<T: DeserializeOwned>(json: &str, limits: &Limits) -> Result<T, String> {
+    if let Some(excess) = Excess::of(json.as_bytes(), limits) {
+        return Err(excess.to_string());
     }
     let mut reader = serde_json::Deserializer::from_str(json);
     reader.disable_recursion_limit();
     T::deserialize(&mut reader).and_then(|value| reader.end().map(|()| value)).map_err(|error| error.to_string())
 }
 
-pub fn nests_deeper(json: &[u8], limit: usize) -> bool {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    json.iter().any(|byte| {
-        match (in_string, byte) {
-            (true, _) if escaped => escaped = false,
-            (true, b'\\') => escaped = true,
-            (_, b'"') => in_string = !in_string,
-            (false, b'[' | b'{') => depth += 1,
-            (false, b']' | b'}') => depth = depth.saturating_sub(1),
-            _ => {}
+/// A limit that JSON passes, found before it is parsed.
+#[derive(Debug, thiserror::Error)]
+pub enum Excess {
+    #[error("it nests deeper than {0} levels")]
+    Nesting(usize),
+    #[error("it has more than {0} objects")]
+    Objects(usize),
+}
+
+impl Excess {
+    pub fn of(json: &[u8], limits: &Limits) -> Option<Self> {
+        let (mut depth, mut objects, mut in_string, mut escaped) = (0_usize, 0, false, false);
+        for byte in json {
+            match (in_string, byte) {
+                (true, _) if escaped => escaped = false,
+                (true, b'\\') => escaped = true,
+                (_, b'"') => in_string = !in_string,
+                (false, b'[' | b'{') if depth == limits.nesting => return Some(Self::Nesting(depth)),
+                (false, b'{') if objects == limits.json_objects => return Some(Self::Objects(objects)),
+                (false, b'{') => (depth, objects) = (depth + 1, objects + 1),
+                (false, b'[') => depth += 1,
+                (false, b']' | b'}') => depth = depth.saturating_sub(1),
+                _ => {}
+            }
         }
-        depth > limit
-    })
+        None
+    }
 }
 
 /// The JSON object that the text is, if it is one.
-pub fn object(text: &str, limit: usize) -> Option<Value> {
-    Some(unfenced(text)).filter(|json| json.starts_with('{')).and_then(|json| parse(json, limit).ok())
+pub fn object(text: &str, limits: &Limits) -> Option<Value> {
+    Some(unfenced(text)).filter(|json| json.starts_with('{')).and_then(|json| parse(json, limits).ok())
 }
 
 /// Whether the text opens as an object whose first key is one of `keys`, however it is quoted.
@@ -102,13 +117,13 @@ mod tests {
 
         #[test]
         fn the_nesting_limit_is_exact(value in json(), limit in 0_usize..8) {
-            prop_assert_eq!(parse::<Value>(&value.to_string(), limit).ok(), (depth(&value) <= limit).then_some(value));
+            prop_assert_eq!(parse::<Value>(&value.to_string(), &Limits { nesting: limit, ..Limits::default() }).ok(), (depth(&value) <= limit).then_some(value));
         }
 
         #[test]
         fn a_fence_changes_nothing(value in json(), language in "(json|JSON|)", line_end in "(\n|\r\n)", space in "[ \t\n\u{feff}]{0,2}") {
             let fenced = format!("{space}```{language}{line_end}{value}{line_end}```{space}");
-            prop_assert_eq!(parse::<Value>(unfenced(&fenced), 128).ok(), Some(value));
+            prop_assert_eq!(parse::<Value>(unfenced(&fenced), &Limits::default()).ok(), Some(value));
         }
 
         #[test]

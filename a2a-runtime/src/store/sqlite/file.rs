@@ -67,7 +67,7 @@ fn create_privately(path: &Path) -> std::io::Result<()> {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(folder)?;
-        if folder.ends_with(".a2a") && !folder.join(".gitignore").exists() {
+        if folder.file_name().is_some_and(|name| name == ".a2a") && !folder.join(".gitignore").exists() {
             std::fs::write(folder.join(".gitignore"), "*\n")?;
         }
     }

@@ -13,7 +13,6 @@ const STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structu
  * @property {Schema} [schema] Of what there is to fill in.
  * @property {[label: string, answer: (read: () => any) => unknown][]} choices Enter in a field picks the first.
  * @property {boolean} [needsClick] Whether Enter in a field picks nothing.
- * @property {(path: string[]) => string[]} [fieldPath]
  */
 
 /** @type {Record<string, string>} */
@@ -43,8 +42,6 @@ function controlsFor(kind, schema) {
         title: "Review the draft",
         schema: { type: "object", properties: { feedback }, required: ["feedback"] },
         choices: [["Revise", (read) => read()], ["Accept", () => ({ accept: true })]],
-        // The server's paths start at the skill's argument, or inside it if that is an object.
-        fieldPath: (path) => ["feedback", ...path.slice(path[0] in (feedback.properties ?? {}) ? 0 : 1)],
       };
     default:
       return { title: TITLES[kind] ?? "Paused", choices: [["Continue", () => ({})]] };
@@ -167,7 +164,6 @@ export class PauseView {
    */
   #refuse(summary, violations) {
     if (this.#isDestroyed) return;
-    const { fieldPath = (path) => path } = this.#controls;
-    this.#form.refuse(summary, violations.map(({ path, description }) => ({ path: fieldPath(path), description })));
+    this.#form.refuse(summary, violations);
   }
 }
