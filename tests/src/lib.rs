@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod faulty;
+pub mod ledger;
 pub mod postgres;
 pub mod probe;
 pub mod process;

@@ -10,19 +10,31 @@ pub struct Process {
     pub folder: TempDir,
     program: PathBuf,
     variables: Vec<(String, String)>,
+    prelude: Option<String>,
     child: Option<Child>,
 }
 
 impl Process {
     /// It keeps every default, but listens on a free port and records its effects.
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        let process =
-            Self { folder: TempDir::new().unwrap(), program: program.into(), variables: Vec::new(), child: None };
+        let process = Self {
+            folder: TempDir::new().unwrap(),
+            program: program.into(),
+            variables: Vec::new(),
+            prelude: None,
+            child: None,
+        };
         process.env("A2A_LISTEN", "127.0.0.1:0").env("PROBE_EFFECTS", "effects")
     }
 
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.variables.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Runs shell commands, such as `ulimit`, in the process before it becomes the agent.
+    pub fn after(mut self, commands: &str) -> Self {
+        self.prelude = Some(format!("{commands}; exec \"$0\""));
         self
     }
 
@@ -33,7 +45,11 @@ impl Process {
     pub fn spawn(&mut self) {
         assert!(self.child.is_none(), "it is running already");
         let log = std::fs::File::create(self.folder.path().join("log")).unwrap();
-        let mut command = Command::new(&self.program);
+        let mut command =
+            Command::new(if self.prelude.is_some() { "/bin/sh".as_ref() } else { self.program.as_os_str() });
+        if let Some(prelude) = &self.prelude {
+            command.args(["-c", prelude]).arg(&self.program);
+        }
         command
             .env_clear()
             .envs(self.variables.iter().cloned())

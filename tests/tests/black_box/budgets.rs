@@ -1,0 +1,128 @@
+//! What a step costs.
+
+use crate::common::*;
+use a2a_runtime::{Allowance, Budget, Charge, Handle, Verdict, async_trait};
+use std::sync::{Arc, Mutex};
+
+pub struct Metered;
+
+#[a2a_agent]
+impl Metered {
+    /// Costs three.
+    #[skill(cost = 3)]
+    fn work(&self, text: String) -> String {
+        text
+    }
+
+    /// Costs one each round.
+    #[skill(cost = 1, review)]
+    fn draft(&self, text: String) -> String {
+        text
+    }
+
+    /// Costs two, once it is approved.
+    #[skill(cost = 2, approval = scope("approve"))]
+    fn release(&self) {}
+
+    /// Costs nothing until it is answered.
+    #[skill]
+    fn ask(&self) -> Step<String> {
+        MeteredContinuation::answered().ask("What?")
+    }
+
+    #[resume(cost = 5)]
+    fn answered(&self, #[answer] text: String) -> String {
+        text
+    }
+}
+
+pub async fn metered(store: &str, limit: u64) -> (Client, Handle) {
+    let (client, handle) =
+        serve_as_set(Server::new(Metered).store_url(store).authenticator(tokens()).budget(Allowance::new(limit))).await;
+    (client.caller("a"), handle)
+}
+
+pub fn work() -> Value {
+    skill("work", json!({"text": "done"}))
+}
+
+#[tokio::test]
+async fn a_refusal_pauses_and_spending_survives_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = format!("sqlite:{}", folder.path().join("tasks.db").display());
+    let (client, handle) = metered(&store, 5).await;
+    assert_eq!(client.send(work()).await.evidence(), ["budget ok", "run started", "run ok"]);
+    handle.shut_down().await;
+
+    let (client, handle) = metered(&store, 5).await;
+    let refused = client.send(work()).await;
+    assert_eq!((&refused.continuation()["kind"], refused.evidence()), (&json!("budget"), vec!["budget paused".into()]));
+    assert!(refused.says().contains("costs 3"));
+    assert_eq!(client.answer(&refused, "please").await.continuation()["kind"], "budget");
+    assert_eq!(client.caller("b").send(work()).await.state(), "COMPLETED");
+    handle.shut_down().await;
+
+    let (client, _) = metered(&store, 6).await;
+    assert_eq!(client.send(message(json!([])).to(&refused)).await.output(), "done");
+}
+
+#[tokio::test]
+async fn racing_steps_never_overspend() {
+    let (client, _) = metered("memory", 10).await;
+    let tasks = join_all((0..12).map(|_| client.send(work()))).await;
+    assert_eq!(tasks.iter().filter(|task| task.state() == "COMPLETED").count(), 3);
+}
+
+#[tokio::test]
+async fn an_allowance_is_renewed_each_period() {
+    let (client, _) = serve(Server::new(Metered).budget(Allowance::new(3).per(Duration::from_millis(500)))).await;
+    let refused =
+        eventually("a refusal", async || Some(client.send(work()).await).filter(|task| task.state() != "COMPLETED"))
+            .await;
+    assert!(refused.says().contains("renewed at"));
+    eventually("the next period", async || {
+        (client.answer(&refused, "again").await.state() == "COMPLETED").then_some(())
+    })
+    .await;
+}
+
+/// Notes each charge, and fails while it has fewer than `fails_until`.
+#[derive(Clone, Default)]
+struct Till {
+    charges: Arc<Mutex<Vec<String>>>,
+    fails_until: usize,
+}
+
+#[async_trait]
+impl Budget for Till {
+    async fn charge(&self, charge: Charge<'_>) -> Result<Verdict, BoxError> {
+        let mut charges = self.charges.lock().unwrap();
+        charges.push(format!("{} {} {}", charge.caller.id().unwrap(), charge.step, charge.cost));
+        if charges.len() < self.fails_until { Err("SECRET".into()) } else { Ok(Verdict::Charged) }
+    }
+}
+
+#[tokio::test]
+async fn each_round_is_charged_and_an_approved_step_to_its_owner() {
+    let till = Till::default();
+    let (client, _) = serve(Server::new(Metered).authenticator(tokens()).budget(till.clone())).await;
+    let owner = client.caller("a");
+    let review = owner.send(skill("draft", json!({"text": "one"}))).await;
+    owner.answer(&review, "two").await;
+    owner.answer(&review, "accept").await;
+    owner.answer(&owner.send(call("release")).await, "no").await;
+    let gate = owner.send(call("release")).await;
+    client.caller("c").answer(&gate, "yes").await;
+    owner.until(&gate, "COMPLETED").await;
+    assert_eq!(*till.charges.lock().unwrap(), ["a draft 1", "a draft 1", "a release 2"]);
+}
+
+#[tokio::test]
+async fn a_budget_that_fails_loses_no_answer_and_leaks_nothing() {
+    let (client, _) =
+        serve(Server::new(Metered).authenticator(tokens()).budget(Till { fails_until: 2, ..Till::default() })).await;
+    let owner = client.caller("a");
+    let held = owner.answer(&owner.send(call("ask")).await, "kept").await;
+    assert!(held.continuation()["kind"] == "budget" && !held.to_string().contains("SECRET"));
+    assert_eq!(owner.answer(&held, "something else").await.output(), "kept");
+}

@@ -1,0 +1,94 @@
+//! A store that fails acknowledges nothing, and the server recovers by itself.
+
+use crate::common::*;
+use a2a_tests::faulty::{Fault, FaultyStore};
+
+#[track_caller]
+fn assert_store_error(reply: &Value) {
+    assert_eq!(
+        (reply.code(), reply["error"]["message"].string()),
+        (-32603, "The task store is failing. Try again shortly.")
+    );
+}
+
+/// Holds SQLite's write lock, as an outside program might, until it is dropped.
+fn lock(probe: &Process) -> rusqlite::Connection {
+    let connection = rusqlite::Connection::open(probe.database()).unwrap();
+    connection.busy_timeout(a2a_tests::PATIENCE).unwrap();
+    connection.execute_batch("BEGIN IMMEDIATE").unwrap();
+    connection
+}
+
+#[tokio::test]
+async fn while_writes_are_refused_nothing_runs_and_reads_go_on() {
+    let (probe, client) = started().await;
+    let gate = client.send(targeting("wipe")).await;
+    let (held, grant) = (lock(&probe), text("yes").to(&gate));
+    for reply in join_all([client.try_send(sleep(0)), client.try_send(grant.clone())]).await {
+        assert_store_error(&reply);
+    }
+    assert_eq!((client.get(&gate).await, probe.effects()), (gate, vec![]));
+    drop(held);
+    assert_eq!((client.send(grant).await.output(), probe.effect_words()), ("wiped x", vec!["wipe".into()]));
+}
+
+#[tokio::test]
+async fn a_failure_in_mid_stream_ends_it_with_an_error_and_then_fails_the_task() {
+    let (probe, client) = started().await;
+    let mut events = client.stream(chunks(1_000_000, 10)).await;
+    let task = events.next().await.unwrap()["task"].take();
+    let held = lock(&probe);
+    assert_store_error(events.rest().await.last().unwrap());
+    drop(held);
+    assert_eq!(client.until(&task, "FAILED").await.failure(), "interrupted");
+}
+
+#[tokio::test]
+async fn the_result_of_a_step_that_has_run_is_stored_once_the_store_works() {
+    let store = FaultyStore::default();
+    let (client, _) = serve_as_set(Server::new(Probe::default()).store(store.clone())).await;
+    let gate = client.send(targeting("wipe")).await;
+    store.decide(|write| if write.head.state.is_terminal() { Fault::Refused } else { Fault::None });
+    assert_store_error(&client.try_send(text("yes").to(&gate)).await);
+    store.set(Fault::None);
+    assert_eq!(client.until(&gate, "COMPLETED").await.output(), "wiped x");
+}
+
+#[tokio::test]
+async fn a_grant_whose_commit_was_not_acknowledged_still_runs_once() {
+    let (store, effects) = (FaultyStore::default(), tempfile::NamedTempFile::new().unwrap());
+    let (client, _) =
+        serve_as_set(Server::new(Probe { effects: Some(effects.path().into()) }).store(store.clone())).await;
+    let gate = client.send(targeting("wipe")).await;
+    store.set(Fault::Unacknowledged);
+    assert_store_error(&client.try_send(text("yes").to(&gate)).await);
+    assert_eq!(client.until(&gate, "COMPLETED").await.output(), "wiped x");
+    assert_eq!(a2a_tests::probe::read_effects(effects.path()).len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Linux's prlimit"]
+async fn a_disk_that_fills_loses_nothing_and_needs_no_restart() {
+    // A limit on the size of files makes writes fail as a full disk does, and can be lifted from outside.
+    let (mut probe, client) = start(probe().after("trap '' XFSZ; ulimit -S -f 2000")).await;
+    let mut acknowledged = Vec::new();
+    let refusal = loop {
+        match client.try_send(targeting("wipe")).await {
+            reply if reply.get("error").is_some() => break reply,
+            reply => acknowledged.push(reply["result"]["task"].clone()),
+        }
+    };
+    assert_store_error(&refusal);
+    assert!(
+        std::process::Command::new("prlimit")
+            .args(["--fsize=unlimited", "--pid", &probe.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(client.answer(&acknowledged.pop().unwrap(), "yes").await.output(), "wiped x");
+    let client = probe.restart().await;
+    for task in acknowledged {
+        assert_eq!(client.get(&task).await, task);
+    }
+}

@@ -1,0 +1,56 @@
+//! The host's handle.
+
+use crate::common::*;
+use a2a_runtime::Happening;
+use a2a_runtime::contract::Who;
+use a2a_runtime::protocol::{ErrorKind, ListRequest, Outcome, TaskState};
+
+const GRANT: Decision = Decision { granted: true, reason: None };
+
+#[tokio::test]
+async fn the_host_hears_of_a_pause_and_grants_what_no_caller_can() {
+    let (client, handle) = serve(Server::new(Probe::default())).await;
+    let mut follower = handle.follow();
+    let gate = client.send(targeting("release")).await;
+    assert_refused(&gate, &client.answer(&gate, "yes").await, "nobody grants their own");
+    assert!(
+        matches!(follower.next().await, Some(Happening::Evidence { evidence, .. }) if evidence.outcome == Outcome::Paused)
+    );
+    let Some(Happening::Paused { pause, who, .. }) = follower.next().await else { panic!("no pause") };
+    assert_eq!((pause.task_id.as_str(), who), (gate["id"].string(), Who::Scope("approve".into())));
+    assert_eq!(handle.answer(&pause, "perhaps").await.unwrap_err().kind, ErrorKind::InvalidParams);
+    assert_eq!(handle.answer(&pause, GRANT).await.unwrap().status.state, TaskState::Completed);
+    assert_eq!(client.get(&gate).await.evidence()[1], "approval ok by host");
+    handle.shut_down().await;
+    let mut rest = Vec::new();
+    while let Some(Happening::Evidence { evidence, .. }) = follower.next().await {
+        rest.push(evidence.outcome);
+    }
+    assert_eq!(rest, [Outcome::Ok, Outcome::Started, Outcome::Ok]);
+}
+
+#[tokio::test]
+async fn the_host_lists_answers_and_cancels_any_callers_tasks() {
+    let (client, handle) = serve(Server::new(Probe::default()).authenticator(tokens())).await;
+    client.caller("a").send(text("done")).await;
+    let (greeting, signing) =
+        (client.caller("a").send(call("greet")).await, client.caller("b").send(targeting("sign")).await);
+    assert_eq!(handle.list(ListRequest::default()).await.unwrap().total_size, 3);
+    let waiting =
+        handle.list(ListRequest { status: TaskState::InputRequired, ..ListRequest::default() }).await.unwrap().tasks;
+    let (sign, name) = (waiting[0].pause().unwrap(), waiting[1].pause().unwrap());
+    handle.answer(&sign, GRANT).await.unwrap();
+    assert_eq!(client.caller("b").get(&signing).await.output(), "signed x");
+    assert_eq!(handle.answer(&name, "Ann").await.unwrap().pause().unwrap().method, "greet_times");
+    assert!(handle.answer(&name, 2).await.is_err(), "an answer to a pause that is over must not go to the next");
+    handle.cancel(&name.task_id).await.unwrap();
+    assert_eq!(client.caller("a").get(&greeting).await.state(), "CANCELED");
+}
+
+#[tokio::test]
+async fn the_handle_of_a_server_that_did_not_start_says_so() {
+    let server = Server::new(Probe::default()).store_url("nowhere");
+    let handle = server.handle();
+    assert!(server.router().await.is_err());
+    assert_eq!(handle.get("x").await.unwrap_err().kind, ErrorKind::Unavailable);
+}

@@ -1,0 +1,95 @@
+//! The runtime as its callers and hosts see it, over a real socket.
+
+mod approvals;
+mod bad_requests;
+mod budgets;
+mod context;
+mod crashes;
+mod failing_store;
+mod host;
+mod interleavings;
+mod jwt;
+mod limits;
+mod listing;
+mod ownership;
+mod pauses;
+mod push;
+mod replicas;
+mod results;
+mod retries;
+mod review;
+mod start_up;
+mod starting;
+mod stores;
+mod streams;
+mod upgrades;
+
+/// What nearly every test needs.
+mod common {
+    pub use a2a_runtime::prelude::*;
+    pub use a2a_tests::client::*;
+    pub use a2a_tests::probe::{Probe, chunk, tokens};
+    pub use a2a_tests::process::Process;
+    pub use a2a_tests::{eventually, serve, serve_as_set};
+    pub use futures_util::future::join_all;
+    pub use serde_json::{Value, json};
+    pub use std::time::Duration;
+
+    /// The probe's binary, on its default SQLite store.
+    pub fn probe() -> Process {
+        Process::new(env!("CARGO_BIN_EXE_probe"))
+    }
+
+    pub async fn started() -> (Process, Client) {
+        start(probe()).await
+    }
+
+    pub async fn started_with_auth() -> (Process, Client) {
+        start(probe().env("PROBE_AUTH", 1)).await
+    }
+
+    pub async fn start(mut process: Process) -> (Process, Client) {
+        let client = process.start().await;
+        (process, client)
+    }
+
+    /// A message that starts a skill with no arguments.
+    pub fn call(id: &str) -> Value {
+        skill(id, json!({}))
+    }
+
+    pub fn sleep(ms: u32) -> Value {
+        skill("sleep", json!({"ms": ms}))
+    }
+
+    pub fn chunks(count: u32, delay_ms: u32) -> Value {
+        skill("chunks", json!({"count": count, "delay_ms": delay_ms}))
+    }
+
+    pub fn targeting(id: &str) -> Value {
+        skill(id, json!({"target": "x"}))
+    }
+
+    pub fn all_chunks(count: u32) -> String {
+        (0..count).map(chunk).collect()
+    }
+
+    /// A structured-input part, with further keys for its tag.
+    pub fn tagged(value: Value, tag: Value) -> Value {
+        message(json!([{"data": value, "metadata": {STRUCTURED_INPUT: tag.with("type", "structured_input")}}]))
+    }
+
+    /// An answer that names the effect id of a task's pause.
+    pub fn bound(task: &Value, value: Value) -> Value {
+        tagged(value, json!({"id": task.continuation()["effectId"]})).to(task)
+    }
+
+    /// Asserts that an answer left the pause as it was, and that the reply says why.
+    #[track_caller]
+    pub fn assert_refused(paused: &Value, reply: &Value, why: &str) {
+        assert_eq!(reply.continuation(), paused.continuation(), "{reply}");
+        assert_eq!(reply["history"], paused["history"]);
+        let problem = reply.says().lines().next().unwrap();
+        assert!(problem.starts_with("That answer was not accepted") && problem.contains(why), "{problem}");
+    }
+}

@@ -1,0 +1,53 @@
+//! A message that is sent again runs nothing.
+
+use crate::common::*;
+
+#[tokio::test]
+async fn a_retried_yes_never_answers_the_next_question() {
+    let (mut probe, client) = started().await;
+    let task = client.send(skill("pay", json!({"cents": 5}))).await;
+    let note = text("yes").to(&task);
+    let waiting = client.send(note.clone()).await;
+    assert_eq!(client.send(note.clone()).await, waiting);
+    assert_eq!(probe.restart().await.send(note).await, waiting);
+    assert_eq!(probe.effects(), []);
+}
+
+#[tokio::test]
+async fn a_retried_grant_returns_the_finished_task() {
+    let (probe, client) = started().await;
+    let grant = text("yes").to(&client.send(targeting("wipe")).await);
+    let replies = join_all((0..10).map(|_| client.send(grant.clone()))).await;
+    assert!(replies.iter().all(|task| task.output() == "wiped x"));
+    assert_eq!(probe.effects().len(), 1);
+}
+
+#[tokio::test]
+async fn a_lost_reply_is_made_good_by_sending_again() {
+    let (probe, client) = started_with_auth().await;
+    let (client, first) = (client.caller("a"), sleep(500));
+    let task = client.stream(first.clone()).await.next().await.unwrap()["task"].take();
+    let again = client.send(first).await;
+    assert_eq!((&again["id"], again.output(), probe.effects().len()), (&task["id"], "slept", 1));
+}
+
+#[tokio::test]
+async fn copies_of_a_first_message_that_race_make_one_task() {
+    let (probe, client) = started_with_auth().await;
+    let (owner, first) = (client.caller("a"), sleep(1));
+    let tasks = join_all((0..20).map(|_| owner.send(first.clone()))).await;
+    assert!(tasks.iter().all(|task| *task == tasks[0]));
+    assert_eq!(probe.effects().len(), 1);
+    assert_ne!(client.caller("b").send(first.clone()).await["id"], tasks[0]["id"]);
+    assert_ne!(owner.send(sleep(2).with("messageId", &first["messageId"])).await["id"], tasks[0]["id"]);
+}
+
+#[tokio::test]
+async fn anonymous_first_messages_match_only_in_a_context_that_the_server_issued() {
+    let (_probe, client) = started().await;
+    let are_one_task =
+        async |message: Value| client.send(message.clone()).await["id"] == client.send(message).await["id"];
+    assert!(!are_one_task(text("from an example")).await);
+    assert!(!are_one_task(text("from an example").with("contextId", "example-context")).await);
+    assert!(are_one_task(text("mine").with("contextId", &client.send(text("first")).await["contextId"])).await);
+}
