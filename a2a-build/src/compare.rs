@@ -1,0 +1,220 @@
+//! What each change to a contract means for callers and for paused tasks.
+
+use crate::Impact::{self, BreaksCallers, BreaksPausedTasks, Safe};
+use crate::{Difference, schema};
+use a2a_runtime::contract::{Contract, Output, OutputKind, ResumePoint, Skill, Who};
+use serde_json::{Value, json};
+
+/// The differences between two contracts, the breaking ones first. It is empty only if they are equal.
+///
+/// ```
+/// # use a2a_runtime::prelude::*;
+/// # struct Shop;
+/// # #[a2a_agent]
+/// # impl Shop {
+/// #     /// Gives the opening hours.
+/// #     #[skill]
+/// #     fn hours(&self) -> String { "Nine to five.".into() }
+/// # }
+/// let (old, mut new) = (Shop::contract(), Shop::contract());
+/// new.skills.clear();
+/// let differences = a2a_build::compare(&old, &new);
+/// assert_eq!(differences[0].to_string(), "breaking for callers: skill `hours`: it was removed");
+/// ```
+pub fn compare(old: &Contract, new: &Contract) -> Vec<Difference> {
+    let mut found = Vec::new();
+    let mut about = |subject: String, look: &dyn Fn(&mut Notes)| look(&mut Notes { subject, found: &mut found });
+    about("agent".into(), &|notes| notes.agent(old, new));
+    for (id, old, new) in paired(&old.skills, &new.skills, |skill| &skill.id) {
+        about(format!("skill `{id}`"), &|notes| notes.skill(old, new));
+    }
+    for (name, old, new) in paired(&old.resume_points, &new.resume_points, |point| &point.name) {
+        about(format!("resume method `{name}`"), &|notes| notes.resume_point(old, new));
+    }
+    if found.is_empty() && old != new {
+        found.push(Difference { impact: Safe, description: "agent: only order or spelling changed".into() });
+    }
+    found.sort();
+    found.dedup();
+    found
+}
+
+fn paired<'a, T>(
+    old: &'a [T],
+    new: &'a [T],
+    name: fn(&T) -> &String,
+) -> impl Iterator<Item = (&'a String, Option<&'a T>, Option<&'a T>)> {
+    let find = move |items: &'a [T], wanted| items.iter().find(|item| name(item) == wanted);
+    let names: std::collections::BTreeSet<_> = old.iter().chain(new).map(name).collect();
+    names.into_iter().map(move |name| (name, find(old, name), find(new, name)))
+}
+
+/// Collects the differences of one agent, skill or resume method.
+struct Notes<'a> {
+    subject: String,
+    found: &'a mut Vec<Difference>,
+}
+
+impl Notes<'_> {
+    fn note(&mut self, impact: Impact, what: impl std::fmt::Display) {
+        self.found.push(Difference { impact, description: format!("{}: {what}", self.subject) });
+    }
+
+    fn changes(&mut self, impact: Impact, changes: &[schema::Change]) {
+        for change in changes {
+            self.note(if change.is_breaking { impact } else { Safe }, &change.description);
+        }
+    }
+
+    /// Fields that only people read.
+    fn labels(&mut self, old: &Value, new: &Value, keys: &[&str]) {
+        for key in keys.iter().filter(|key| old[key] != new[key]) {
+            self.note(Safe, format!("its `{key}` changed"));
+        }
+    }
+
+    fn agent(&mut self, old: &Contract, new: &Contract) {
+        if old.name != new.name {
+            let renamed = format!("it was renamed from `{}` to `{}`", old.name, new.name);
+            let remedy = format!("keep the old name with `#[a2a_agent(name = {:?})]`", old.name);
+            self.note(BreaksPausedTasks, format!("{renamed}, and a store belongs to one name; {remedy}"));
+            if old.media_type("", "") != new.media_type("", "") {
+                self.note(BreaksCallers, format!("{renamed}, which changes its media types"));
+            }
+        }
+        match (default_skill(old), default_skill(new)) {
+            (Some(was), now) if now != Some(was) => {
+                self.note(BreaksCallers, format!("messages that name no skill no longer go to `{was}`, its `default`"));
+            }
+            (None, Some(now)) => self.note(Safe, format!("messages that name no skill now go to `{now}`")),
+            _ => {}
+        }
+        self.labels(&json!(old), &json!(new), &["description", "version", "provider", "documentationUrl", "iconUrl"]);
+    }
+
+    fn skill(&mut self, old: Option<&Skill>, new: Option<&Skill>) {
+        let Some(old) = old else { return self.note(Safe, "it was added") };
+        let Some(new) = new else {
+            if old.approval.is_some() || old.review {
+                self.note(BreaksPausedTasks, "it was removed, and tasks may wait for its approval or review");
+            }
+            return self.note(BreaksCallers, "it was removed");
+        };
+        self.form("argument", &old.input, &new.input);
+        if old.approval.is_some() {
+            let mut stored = schema::of_received("stored argument", &old.input, &new.input);
+            stored.retain(|change| change.is_breaking);
+            self.changes(BreaksPausedTasks, &stored);
+        }
+        self.output(BreaksCallers, &old.output, &new.output);
+        match (old.output.may_pause, new.output.may_pause) {
+            (false, true) => self.note(BreaksCallers, "it may now pause"),
+            (true, false) => self.note(Safe, "it no longer asks questions"),
+            _ => {}
+        }
+        let errors = |skill: &Skill| skill.errors.clone().unwrap_or(Value::Bool(false));
+        self.changes(BreaksCallers, &schema::of_sent("error", &errors(old), &errors(new)));
+        self.access(old, new);
+        self.labels(&json!(old), &json!(new), &["name", "description", "tags", "examples"]);
+    }
+
+    /// Who may call a skill, with which files, and who has a say in it.
+    fn access(&mut self, old: &Skill, new: &Skill) {
+        match (&old.approval, &new.approval) {
+            (None, Some(who)) => self.note(BreaksCallers, format!("it now waits for the approval of {}", named(who))),
+            (Some(_), None) => self.note(Safe, "it no longer waits for an approval"),
+            (Some(was), Some(now)) => self.answerer(was, now),
+            (None, None) => {}
+        }
+        match (old.review, new.review) {
+            (false, true) => self.note(BreaksCallers, "its result now waits for a review"),
+            (true, false) => self.note(BreaksCallers, "its result can no longer be reviewed"),
+            _ => {}
+        }
+        match &new.scope {
+            same if *same == old.scope => {}
+            Some(scope) => self.note(BreaksCallers, format!("it now needs the scope `{scope}`")),
+            None => self.note(Safe, "it no longer needs a scope"),
+        }
+        for lost in old.accepts.iter().filter(|media_type| !accepts(new, media_type)) {
+            self.note(BreaksCallers, format!("it no longer accepts all files of type {lost}"));
+        }
+        for gained in new.accepts.iter().filter(|media_type| !accepts(old, media_type)) {
+            self.note(Safe, format!("it now accepts files of type {gained}"));
+        }
+    }
+
+    fn resume_point(&mut self, old: Option<&ResumePoint>, new: Option<&ResumePoint>) {
+        let Some(old) = old else { return self.note(Safe, "it was added") };
+        let Some(new) = new else {
+            let remedy = format!("if it was renamed, keep the old name with `#[resume(name = {:?})]`", old.name);
+            return self.note(BreaksPausedTasks, format!("it was removed; {remedy}"));
+        };
+        if (&old.stored_state, &old.state) != (&new.stored_state, &new.state) {
+            let mut changes = schema::of_stored(&old.stored_state, &new.state);
+            changes.retain(|change| change.is_breaking);
+            if changes.is_empty() {
+                self.note(Safe, "its state changed, and stored pauses still load");
+            }
+            self.changes(BreaksPausedTasks, &changes);
+        }
+        self.form("answer", &old.answer, &new.answer);
+        self.output(BreaksPausedTasks, &old.output, &new.output);
+        self.answerer(&old.answered_by, &new.answered_by);
+    }
+
+    /// An object that callers fill in.
+    fn form(&mut self, noun: &str, old: &Value, new: &Value) {
+        let changes = schema::of_received(noun, old, new);
+        self.changes(BreaksCallers, &changes);
+        if let Some([Value::String(only)]) = old["required"].as_array().map(Vec::as_slice)
+            && new["required"] != old["required"]
+            && !changes.iter().any(|change| change.is_breaking)
+        {
+            let what = format!("`{only}` is no longer the one required {noun}, so its bare value is not taken");
+            self.note(BreaksCallers, what);
+        }
+    }
+
+    fn output(&mut self, impact: Impact, old: &Output, new: &Output) {
+        if old.kind != new.kind {
+            self.note(impact, format!("its result is now {}, not {}", delivered(new.kind), delivered(old.kind)));
+        } else if let (Some(old), Some(new)) = (&old.schema, &new.schema) {
+            self.changes(impact, &schema::of_sent("output", old, new));
+        }
+    }
+
+    fn answerer(&mut self, old: &Who, new: &Who) {
+        if old != new {
+            let impact = if (old, new) == (&Who::Person, &Who::Caller) { Safe } else { BreaksCallers };
+            self.note(impact, format!("it now waits for {}, not {}", named(new), named(old)));
+        }
+    }
+}
+
+fn default_skill(contract: &Contract) -> Option<&str> {
+    let is_alone = contract.skills.len() == 1;
+    contract.skills.iter().find(|skill| skill.default || is_alone).map(|skill| skill.id.as_str())
+}
+
+fn accepts(skill: &Skill, media_type: &str) -> bool {
+    let family = format!("{}/*", media_type.split('/').next().unwrap_or_default());
+    skill.accepts.iter().any(|own| [media_type, &family, "*/*"].iter().any(|wide| own.eq_ignore_ascii_case(wide)))
+}
+
+fn named(who: &Who) -> String {
+    match who {
+        Who::Caller => "the caller".into(),
+        Who::Person => "a person".into(),
+        Who::Scope(scope) => format!("a holder of `{scope}`"),
+    }
+}
+
+fn delivered(kind: OutputKind) -> &'static str {
+    match kind {
+        OutputKind::Nothing => "empty",
+        OutputKind::Text => "text",
+        OutputKind::Json => "JSON",
+        OutputKind::Reply => "a direct reply",
+    }
+}
