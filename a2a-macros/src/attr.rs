@@ -2,13 +2,13 @@
 
 use crate::errors::Errors;
 use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
-use syn::{Attribute, LitInt, LitStr, Meta, Token};
+use syn::{Attribute, Expr, ExprArray, LitInt, LitStr, Meta, Token};
 
 pub const AGENT: &[&str] =
-    &["name", "description", "version", "provider", "provider_url", "documentation_url", "icon_url"];
+    &["name", "description", "version", "provider", "provider_url", "documentation_url", "icon_url", "client"];
 pub const SKILL: &[&str] = &[
     "id",
     "name",
@@ -93,7 +93,7 @@ fn read_entry(input: ParseStream, known: &[&str]) -> syn::Result<(Ident, Value)>
     }
     type Reader = fn(ParseStream) -> Option<Value>;
     let (read, usage): (Reader, _) = match name.as_str() {
-        "default" | "review" | "idempotent" | "rejected" | "internal" => {
+        "client" | "default" | "review" | "idempotent" | "rejected" | "internal" => {
             (|_| Some(Value::Flag), format!("`{name}` takes no value: write it alone, or leave it out"))
         }
         "tags" | "examples" => (list, format!("`{name}` takes a list of strings: write `{name} = [\"…\"]`")),
@@ -140,10 +140,8 @@ fn text(input: ParseStream) -> Option<Value> {
 }
 
 fn strings(input: ParseStream) -> Option<Vec<LitStr>> {
-    let group =
-        assigned::<proc_macro2::Group>(input).filter(|group| group.delimiter() == proc_macro2::Delimiter::Bracket)?;
-    let items = Punctuated::<LitStr, Token![,]>::parse_terminated.parse2(group.stream()).ok()?;
-    items.iter().all(not_blank).then(|| items.into_iter().collect())
+    let item = |item: &Expr| syn::parse2(item.to_token_stream()).ok().filter(not_blank);
+    assigned::<ExprArray>(input)?.elems.iter().map(item).collect()
 }
 
 fn list(input: ParseStream) -> Option<Value> {

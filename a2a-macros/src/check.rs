@@ -38,6 +38,10 @@ fn id(method: &Method, errors: &mut Errors) {
             "a skill's id is part of a media type: set `id = \"…\"` with only ASCII letters, digits, `_`, `-` and `.`";
         errors.at(id_place(method), message);
     }
+    if method.role == Role::Resume && !method.id().chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {
+        let message = "a resume method's name is part of a file name: use only letters, digits, `_`, `-` and `.`";
+        errors.at(id_place(method), message);
+    }
 }
 
 fn clashes(method: &Method, earlier: &[&Method], errors: &mut Errors) {
@@ -67,7 +71,7 @@ fn skill(method: &Method, errors: &mut Errors) {
         );
     }
     if let Some(key) = method.keys.key("review")
-        && method.is_sound
+        && method.mistake.is_none()
         && (method.taking(Source::Field).count() != 1 || method.keys.key("approval").is_some())
     {
         let message = "`review` is for a skill that takes one string and needs no approval: \
@@ -112,9 +116,15 @@ pub fn parameters(method: &Method, errors: &mut Errors) {
                 "this value is read from JSON, so it cannot borrow: take an owned type such as `String`",
             );
         }
-        if method.role == Role::Skill && parameter.json_name() == "skill" && !parameter.has_key(|key| key == "rename") {
+        if method.role == Role::Skill && parameter.json_name() == "skill" && !parameter.is_renamed() {
             errors
                 .at(&parameter.name, "callers choose a skill with `{\"skill\": …}`, so an argument needs another name");
+        }
+    }
+    let named: Vec<_> = method.taking(Source::Field).filter(|field| !field.is_renamed()).collect();
+    for (index, field) in named.iter().enumerate() {
+        if named[..index].iter().any(|earlier| earlier.json_name() == field.json_name()) {
+            errors.at(&field.name, format!("two parameters are both `{}` in JSON: rename one", field.json_name()));
         }
     }
     let mut answers = method.taking(Source::Answer);
@@ -130,6 +140,6 @@ pub fn parameters(method: &Method, errors: &mut Errors) {
     }
 }
 
-pub fn is_opaque(ty: &Type) -> bool {
+fn is_opaque(ty: &Type) -> bool {
     has_ident(ty, |ident| ident == "impl")
 }

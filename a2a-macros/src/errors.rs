@@ -16,6 +16,10 @@ impl Errors {
         result.map_err(|error| self.0.push(error)).ok()
     }
 
+    pub fn get(&self, index: usize) -> Option<&syn::Error> {
+        self.0.get(index)
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

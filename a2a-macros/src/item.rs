@@ -1,6 +1,6 @@
 //! An impl block whose method bodies stay tokens, so that a half-typed body still expands.
 
-use proc_macro2::{Group, TokenStream};
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, FnArg, Generics, ImplItem, Signature, Token, Type, Visibility, token};
@@ -12,6 +12,8 @@ pub struct ImplBlock {
     pub attrs: Vec<Attribute>,
     impl_token: Token![impl],
     pub generics: Generics,
+    /// The trait, which an agent's block must not have.
+    pub implemented: Option<(Type, Token![for])>,
     pub self_ty: Type,
     brace: token::Brace,
     inner_attrs: Vec<Attribute>,
@@ -50,10 +52,10 @@ impl Parse for ImplBlock {
         }
         let impl_token = input.parse()?;
         let mut generics: Generics = input.parse()?;
-        let self_ty: Type = input.parse()?;
-        if input.peek(Token![for]) {
-            let message = "an agent is an inherent impl block: write `impl YourType { … }`, with no trait";
-            return Err(syn::Error::new_spanned(self_ty, message));
+        let mut self_ty: Type = input.parse()?;
+        let mut implemented = None;
+        if let Some(for_token) = input.parse()? {
+            implemented = Some((std::mem::replace(&mut self_ty, input.parse()?), for_token));
         }
         generics.where_clause = input.parse()?;
         let content;
@@ -67,7 +69,7 @@ impl Parse for ImplBlock {
                 Item::Other(content.parse()?)
             });
         }
-        Ok(Self { attrs, impl_token, generics, self_ty, brace, inner_attrs, items })
+        Ok(Self { attrs, impl_token, generics, implemented, self_ty, brace, inner_attrs, items })
     }
 }
 
@@ -77,7 +79,11 @@ impl Parse for Function {
             attrs: input.call(Attribute::parse_outer)?,
             vis: input.parse()?,
             sig: input.parse()?,
-            body: input.parse()?,
+            // `Group`'s own parser refuses the invisible group around a `$body:block`.
+            body: match input.parse()? {
+                TokenTree::Group(body) => body,
+                _ => return Err(input.error("expected the method's body")),
+            },
         })
     }
 }
@@ -86,7 +92,8 @@ impl ToTokens for ImplBlock {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { attrs, impl_token, generics, self_ty, inner_attrs, .. } = self;
         let where_clause = &generics.where_clause;
-        tokens.extend(quote!(#(#attrs)* #impl_token #generics #self_ty #where_clause));
+        let implemented = self.implemented.as_ref().map(|(path, for_token)| quote!(#path #for_token));
+        tokens.extend(quote!(#(#attrs)* #impl_token #generics #implemented #self_ty #where_clause));
         self.brace.surround(tokens, |tokens| {
             tokens.extend(quote!(#(#inner_attrs)*));
             for item in &self.items {

@@ -7,7 +7,7 @@ mod attr;
 mod check;
 mod errors;
 mod expand;
-mod fields;
+mod generics;
 mod item;
 mod model;
 mod skill_error;
@@ -24,6 +24,10 @@ pub fn a2a_agent(keys: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => return with_error(error, item),
     };
     let agent = model::Agent::read(keys.into(), &mut block, &mut errors);
+    if let Some((path, _)) = &block.implemented {
+        errors.at(path, "an agent is an inherent impl block: write `impl YourType { … }`, with no trait");
+        return quote::quote!(#errors #block).into();
+    }
     check::agent(&agent, &mut errors);
     let generated = expand::agent(&agent);
     quote::quote!(#errors #block #generated).into()
@@ -49,14 +53,14 @@ pub fn derive_skill_error(item: TokenStream) -> TokenStream {
 
 // `#[a2a_agent]` removes the marks that it reads, so only a stray one is ever expanded.
 fn outside_an_agent(mark: &str, item: TokenStream) -> TokenStream {
-    let message = format!("`#[{mark}]` has no effect here: put `#[a2a_agent]` on the impl block around it");
-    let item = match syn::parse::<item::Function>(item.clone()) {
+    let (remedy, item) = match syn::parse::<item::Function>(item.clone()) {
         Ok(mut function) => {
             function.remove_parameter_attributes();
-            quote::quote!(#function).into()
+            ("put `#[a2a_agent]` on the impl block around it", quote::quote!(#function).into())
         }
-        Err(_) => item,
+        Err(_) => ("move it to a method of an `#[a2a_agent]` block", item),
     };
+    let message = format!("`#[{mark}]` has no effect here: {remedy}");
     with_error(syn::Error::new(proc_macro2::Span::call_site(), message), item)
 }
 

@@ -5,7 +5,7 @@ use crate::errors::Errors;
 use crate::item::{Function, ImplBlock, Item};
 use crate::{check, tokens};
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, format_ident, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Attribute, Expr, FnArg, Generics, Meta, Pat, PatType, ReturnType, Type, Visibility};
 
@@ -16,6 +16,7 @@ pub struct Agent {
     pub self_ty: Type,
     pub generics: Generics,
     pub docs: Vec<Expr>,
+    pub lints: TokenStream,
     pub methods: Vec<Method>,
 }
 
@@ -32,11 +33,12 @@ pub struct Method {
     pub vis: Visibility,
     pub docs: Vec<Expr>,
     pub cfgs: Vec<Attribute>,
+    pub lints: TokenStream,
     pub is_async: bool,
     pub parameters: Vec<Parameter>,
     pub output: Type,
-    /// False if a mistake was reported in the signature, so that code made from it would only add more.
-    pub is_sound: bool,
+    /// The first mistake in the signature. Code that is made from it would only add more.
+    pub mistake: Option<syn::Error>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +73,16 @@ impl Agent {
             }
         }
         let (self_ty, generics) = (block.self_ty.clone(), block.generics.clone());
-        Self { keys, keys_are_whole, name, self_ty, generics, docs: docs(&block.attrs), methods }
+        Self {
+            keys,
+            keys_are_whole,
+            name,
+            self_ty,
+            generics,
+            docs: docs(&block.attrs),
+            lints: lints(&block.attrs),
+            methods,
+        }
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Method> {
@@ -111,8 +122,10 @@ impl Method {
             role,
             keys,
             vis: function.vis.clone(),
+
             docs: docs(&function.attrs),
             cfgs: function.attrs.iter().filter(|attr| attr.path().is_ident("cfg")).cloned().collect(),
+            lints: lints(&function.attrs),
             is_async: function.sig.asyncness.is_some(),
             parameters: parameters.collect(),
             output: match &function.sig.output {
@@ -120,10 +133,10 @@ impl Method {
                 ReturnType::Default => Type::Verbatim(quote_spanned!(name.span()=> ())),
             },
             name,
-            is_sound: true,
+            mistake: None,
         };
         check::parameters(&method, errors);
-        method.is_sound = errors.count() == errors_before;
+        method.mistake = errors.get(errors_before).cloned();
         function.remove_parameter_attributes();
         Some(method)
     }
@@ -137,6 +150,12 @@ impl Method {
         self.keys.text(if self.role == Role::Skill { "id" } else { "name" })
     }
 
+    /// The attributes of each item that is made from the method.
+    pub fn inherited(&self) -> TokenStream {
+        let Self { cfgs, lints, .. } = self;
+        quote!(#(#cfgs)* #lints)
+    }
+
     pub fn taking(&self, source: Source) -> impl Iterator<Item = &Parameter> {
         self.parameters.iter().filter(move |parameter| parameter.source == source)
     }
@@ -144,10 +163,11 @@ impl Method {
 
 impl Parameter {
     fn read(index: usize, input: &PatType, ty: Type, errors: &mut Errors) -> Self {
-        // Any reference is taken for the context; a trait then tells `&Context` from `&str`.
+        // A reference to any named type is taken for the context; a trait then tells whether it is.
+        let is_unsized = |ty: &Type| matches!(ty, Type::Slice(_)) || ty.to_token_stream().to_string() == "str";
         let source = match ungrouped(&ty) {
             _ if input.attrs.iter().any(is_answer) => Source::Answer,
-            Type::Reference(_) => Source::Context,
+            Type::Reference(reference) if !is_unsized(ungrouped(&reference.elem)) => Source::Context,
             _ => Source::Field,
         };
         let name = match (&*input.pat, source) {
@@ -175,6 +195,11 @@ impl Parameter {
     pub fn json_name(&self) -> String {
         let name = self.name.unraw().to_string();
         name.strip_prefix('_').unwrap_or(&name).to_owned()
+    }
+
+    /// Whether the author's attributes, and not [`Self::json_name`], say where it stands in JSON.
+    pub fn is_renamed(&self) -> bool {
+        self.has_key(|key| key == "rename" || key == "flatten")
     }
 
     pub fn has_key(&self, wanted: impl Fn(&str) -> bool) -> bool {
@@ -210,7 +235,16 @@ pub fn docs(attrs: &[Attribute]) -> Vec<Expr> {
     attrs.iter().filter_map(line).collect()
 }
 
-fn ungrouped(ty: &Type) -> &Type {
+/// What the author allows on an item, to be allowed in the code that is made from it.
+fn lints(attrs: &[Attribute]) -> TokenStream {
+    let allowed = |attr: &Attribute| match &attr.meta {
+        Meta::List(list) if list.path.is_ident("allow") || list.path.is_ident("expect") => Some(list.tokens.clone()),
+        meta => meta.path().is_ident("deprecated").then(|| quote!(deprecated)),
+    };
+    attrs.iter().filter_map(allowed).map(|lints| quote!(#[allow(#lints)])).collect()
+}
+
+pub fn ungrouped(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => ungrouped(&group.elem),
         Type::Paren(paren) => ungrouped(&paren.elem),

@@ -2,6 +2,7 @@
 
 use crate::attr::{self, Keys};
 use crate::errors::Errors;
+use crate::generics::mentions;
 use crate::model::docs;
 use crate::tokens::{self, located_at};
 use heck::ToSnakeCase;
@@ -9,7 +10,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Variant};
+use syn::{Data, DeriveInput, Variant, parse_quote};
 
 /// Codes by which callers tell a fault of the server from a failure of the skill.
 const RESERVED_CODES: [&str; 2] = ["internal", "interrupted"];
@@ -29,7 +30,17 @@ pub fn derive(input: &DeriveInput) -> TokenStream {
     let declarations = public.iter().map(|variant| variant.declaration(runtime));
     let arms = public.iter().map(|variant| variant.arm(runtime));
     let name = &input.ident;
-    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    let readers = public.iter().map(|variant| variant.reader(runtime));
+    let mut generics = input.generics.clone();
+    if !generics.params.is_empty() {
+        let types = public.iter().flat_map(|public| &public.variant.fields).map(|field| &field.ty);
+        let bounds = &mut generics.make_where_clause().predicates;
+        bounds.push(parse_quote!(Self: ::core::fmt::Display + ::core::fmt::Debug));
+        for ty in types.filter(|ty| mentions(ty, &input.generics)) {
+            bounds.push(parse_quote!(#ty: #runtime::ErrorField));
+        }
+    }
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     quote! {
         #errors
         #[automatically_derived]
@@ -41,6 +52,14 @@ pub fn derive(input: &DeriveInput) -> TokenStream {
             fn public(&self) -> ::core::option::Option<#runtime::PublicError> {
                 match self {
                     #(#arms)*
+                    _ => ::core::option::Option::None,
+                }
+            }
+
+            fn read(__failure: &#runtime::Failure) -> ::core::option::Option<Self> {
+                use #runtime::traits::*;
+                match __failure.code.as_str() {
+                    #(#readers)*
                     _ => ::core::option::Option::None,
                 }
             }
@@ -78,6 +97,7 @@ impl<'a> Public<'a> {
                 other.variant.ident
             );
             errors.at(&variant.ident, message);
+            return None;
         }
         Some(Self { variant, code, rejected: keys.key("rejected").is_some() })
     }
@@ -96,6 +116,16 @@ impl<'a> Public<'a> {
         let (code, docs) = (&self.code, docs(&self.variant.attrs));
         let fields = self.fields(runtime).map(|(name, codec)| quote!(.field(#name, #codec)));
         quote!(#runtime::ErrorVariant::new(#code, &[#(#docs),*]) #(#fields)*)
+    }
+
+    fn reader(&self, runtime: &TokenStream) -> TokenStream {
+        let Self { variant: Variant { ident, fields, .. }, code, .. } = self;
+        let (members, count) = (fields.members(), fields.len());
+        let values = fields.iter().zip(self.fields(runtime)).enumerate().map(|(index, (field, (name, _)))| {
+            let ty = &field.ty;
+            quote!((&#runtime::Probe::<#ty>::NEW).__a2a_field(__failure, #name, #index, #count)?)
+        });
+        quote!(#code => ::core::option::Option::Some(Self::#ident { #(#members: #values),* }),)
     }
 
     fn arm(&self, runtime: &TokenStream) -> TokenStream {

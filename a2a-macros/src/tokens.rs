@@ -3,7 +3,6 @@
 use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::Generics;
 
 /// The runtime's module for generated code, under the name that the author's manifest gives the crate.
 pub fn runtime() -> TokenStream {
@@ -24,13 +23,6 @@ fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
 
 pub fn has_ident(tokens: impl ToTokens, wanted: impl Fn(&Ident) -> bool) -> bool {
     flatten(tokens.into_token_stream()).iter().any(|leaf| matches!(leaf, TokenTree::Ident(ident) if wanted(ident)))
-}
-
-pub fn mentions(tokens: impl ToTokens, generics: &Generics) -> bool {
-    has_ident(tokens, |ident| {
-        generics.type_params().any(|param| param.ident == *ident)
-            || generics.const_params().any(|param| param.ident == *ident)
-    })
 }
 
 /// Whether a type holds a reference or lifetime. `'static` counts only if `even_static` is set.
@@ -63,4 +55,11 @@ pub fn located_at(path: &TokenStream, span: Span) -> TokenStream {
         tree
     };
     path.clone().into_iter().map(moved).collect()
+}
+
+/// The author's name as generated code, which lints spare: that a constructor is never called, or that `_name` is used.
+pub fn generated(name: &Ident) -> Ident {
+    let mut name = name.clone();
+    name.set_span(Span::call_site());
+    name
 }

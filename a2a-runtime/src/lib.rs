@@ -28,6 +28,8 @@
 extern crate self as a2a_runtime;
 
 mod agent;
+#[cfg(feature = "client")]
+pub mod client;
 #[cfg(feature = "server")]
 mod engine;
 #[cfg(feature = "model")]
@@ -88,6 +90,27 @@ pub mod __private {
     pub use crate::agent::dispatch::{Probe, makes_a_task, returns, sendable, traits};
     pub use crate::agent::failure::{ErrorField, ErrorVariant, PublicError, SkillError};
     pub use crate::agent::keys::{AgentKeys, MethodKeys};
-    pub use crate::agent::step::{Continuation, Unchecked};
-    pub use {schemars, serde};
+    pub use crate::agent::step::Continuation;
+    pub use crate::protocol::Failure;
+    pub use {crate::__if_client as if_client, schemars, serde};
+
+    #[cfg(feature = "client")]
+    pub use crate::client::Connection;
+    #[cfg(feature = "client")]
+    pub use crate::client::generated::{Returning, Sent, SkillCall, received, start, traits as client_traits};
+}
+
+// The macro crate cannot hold this choice: Cargo shares its features between a crate and its build script.
+#[cfg(feature = "client")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_client {
+    ($($item:tt)*) => { $($item)* };
+}
+
+#[cfg(not(feature = "client"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_client {
+    ($($item:tt)*) => {};
 }

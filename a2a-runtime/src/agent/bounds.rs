@@ -1,4 +1,6 @@
 //! What a type needs for each place in a method, worded for the author who gets it wrong.
+//!
+//! None has a supertrait, for which rustc would report its own error in place of ours.
 
 use super::context::Context;
 use super::contract::{Output as Shape, OutputKind};
@@ -14,7 +16,7 @@ use serde::de::DeserializeOwned;
     note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type",
     note = "if this is the context, take it as `&Context`"
 )]
-pub trait Argument: DeserializeOwned + JsonSchema {
+pub trait Argument {
     fn check() {}
 }
 
@@ -26,7 +28,7 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {}
     label = "needs `Deserialize` and `JsonSchema`",
     note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type"
 )]
-pub trait Answer: DeserializeOwned + JsonSchema {
+pub trait Answer {
     fn check() {}
 }
 
@@ -38,7 +40,7 @@ impl<T: DeserializeOwned + JsonSchema> Answer for T {}
     label = "needs `Serialize`, `Deserialize` and `JsonSchema`",
     note = "add `#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]` to the type, or keep an id in its place"
 )]
-pub trait State: Serialize + DeserializeOwned + JsonSchema {
+pub trait State {
     fn check() {}
 }
 
@@ -59,7 +61,7 @@ impl Feedback for String {}
 #[diagnostic::on_unimplemented(
     message = "this value is read from JSON, so it cannot be the reference `{Self}`",
     label = "only `&Context` is borrowed",
-    note = "take an owned type, such as `String` for `&str` or `Vec<T>` for `&[T]`"
+    note = "take the value without the `&`, or the context as `&Context`"
 )]
 pub trait Borrowed<'a> {
     fn from_context(context: &'a Context) -> Self;
@@ -74,7 +76,7 @@ impl<'a> Borrowed<'a> for &'a Context {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the error of a skill",
-    note = "implement `std::error::Error + Send + Sync` for a hidden error, or add `#[derive(SkillError)]` for a public one"
+    note = "for a hidden error use `BoxError` or any type that is `Error + Send + Sync`, or add `#[derive(SkillError)]` for a public one"
 )]
 pub trait InternalError {
     fn boxed(self) -> BoxError;

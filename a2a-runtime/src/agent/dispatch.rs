@@ -8,7 +8,7 @@ use super::contract::Output as OutputShape;
 use super::failure::{self, ErrorVariant, SkillError};
 use super::step::{Continuation, Ending, Resumption};
 use super::{BoxFuture, causes, json, schema};
-use crate::protocol::Violation;
+use crate::protocol::{Failure, Violation};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -42,7 +42,7 @@ pub struct Returns<R> {
     pub(crate) into_ending: Box<dyn Fn(R) -> Ending + Send + Sync>,
 }
 
-pub fn returns<R: 'static, V: Output + 'static, E: 'static>(shape: &Shape<R, V, E>, errors: Errors<E>) -> Returns<R> {
+pub fn returns<R: 'static, V: Output + 'static, E: 'static>(shape: Shape<R, V, E>, errors: Errors<E>) -> Returns<R> {
     let (split, Errors { variants, into_ending }) = (shape.0, errors);
     let into_ending = Box::new(move |returned| split(returned).map_or_else(into_ending, V::into_ending));
     Returns { shape: V::shape(), errors: variants, into_ending }
@@ -78,87 +78,108 @@ impl<T> Codec<T> {
     }
 }
 
-/// The traits that generated code brings into scope.
+/// The traits that generated code brings into scope, nameless so that they hide none of the author's types.
 pub mod traits {
-    use super::*;
-
-    pub trait A2aResult<V, E> {
-        fn __a2a_shape(&self) -> Shape<Result<V, E>, V, E> {
-            Shape(|result| result)
-        }
-    }
-
-    impl<V, E> A2aResult<V, E> for Probe<Result<V, E>> {}
-
-    pub trait A2aValue<V> {
-        fn __a2a_shape(&self) -> Shape<V, V, Infallible> {
-            Shape(Ok)
-        }
-    }
-
-    impl<V> A2aValue<V> for &Probe<V> {}
-
-    pub trait A2aReply {
-        fn __a2a_kind(&self) -> Kind<crate::Reply> {
-            Kind(PhantomData)
-        }
-    }
-
-    impl<R, E> A2aReply for Shape<R, crate::Reply, E> {}
-
-    pub trait A2aTask {
-        fn __a2a_kind(&self) -> Kind<()> {
-            Kind(PhantomData)
-        }
-    }
-
-    impl<R, V, E> A2aTask for &Shape<R, V, E> {}
-
-    pub trait A2aPublicError<E: SkillError> {
-        fn __a2a_errors(&self) -> Errors<E> {
-            Errors { variants: E::variants(), into_ending: failure::into_ending }
-        }
-    }
-
-    impl<E: SkillError> A2aPublicError<E> for Probe<E> {}
-
-    pub trait A2aInternalError<E> {
-        fn __a2a_errors(&self) -> Errors<E>
-        where
-            E: InternalError,
-        {
-            Errors { variants: Vec::new(), into_ending: |error| Ending::Internal(causes(&*error.boxed())) }
-        }
-    }
-
-    impl<E> A2aInternalError<E> for &Probe<E> {}
-
-    pub trait A2aReader<T: DeserializeOwned + JsonSchema> {
-        fn __a2a_reader(&self) -> Reader<T> {
-            Reader { schema: schema::of_input::<T>, read: json::read }
-        }
-    }
-
-    impl<T: DeserializeOwned + JsonSchema> A2aReader<T> for Probe<T> {}
-
-    pub trait A2aCodec<T: Serialize + DeserializeOwned + JsonSchema> {
-        fn __a2a_codec(&self) -> Codec<T> {
-            Codec { reader: Probe::<T>::NEW.__a2a_reader(), written_schema: schema::of_output::<T>, write: json::write }
-        }
-    }
-
-    impl<T: Serialize + DeserializeOwned + JsonSchema> A2aCodec<T> for Probe<T> {}
-
-    /// Keeps a field that lacks a trait from raising a second error where its struct is used.
-    pub trait A2aUnchecked<T> {
-        fn __a2a_reader(&self) -> Reader<T> {
-            self.__a2a_codec().reader
-        }
-
-        fn __a2a_codec(&self) -> Codec<T> {
-            unreachable!("only chosen beside a compile error")
-        }
-    }
-
-    impl<T> A2aUnchecked<T> for &Probe<T> {}
+    pub use super::{
+        InternalErrors as _, PublicErrors as _, Readable as _, ReadableField as _, ReplyKind as _, ResultShape as _,
+        Storable as _, TaskKind as _, Unchecked as _, UnreadableField as _, ValueShape as _,
+    };
 }
+
+pub trait ResultShape<V, E> {
+    fn __a2a_shape(&self) -> Shape<Result<V, E>, V, E> {
+        Shape(|result| result)
+    }
+}
+
+impl<V, E> ResultShape<V, E> for Probe<Result<V, E>> {}
+
+pub trait ValueShape<V> {
+    fn __a2a_shape(&self) -> Shape<V, V, Infallible> {
+        Shape(Ok)
+    }
+}
+
+impl<V> ValueShape<V> for &Probe<V> {}
+
+pub trait ReplyKind {
+    fn __a2a_kind(&self) -> Kind<crate::Reply> {
+        Kind(PhantomData)
+    }
+}
+
+impl<R, E> ReplyKind for Shape<R, crate::Reply, E> {}
+
+pub trait TaskKind {
+    fn __a2a_kind(&self) -> Kind<()> {
+        Kind(PhantomData)
+    }
+}
+
+impl<R, V, E> TaskKind for &Shape<R, V, E> {}
+
+pub trait PublicErrors<E: SkillError> {
+    fn __a2a_errors(&self) -> Errors<E> {
+        Errors { variants: E::variants(), into_ending: failure::into_ending }
+    }
+}
+
+impl<E: SkillError> PublicErrors<E> for Probe<E> {}
+
+pub trait InternalErrors<E> {
+    fn __a2a_errors(&self) -> Errors<E>
+    where
+        E: InternalError,
+    {
+        Errors { variants: Vec::new(), into_ending: |error| Ending::Internal(causes(&*error.boxed())) }
+    }
+}
+
+impl<E> InternalErrors<E> for &Probe<E> {}
+
+pub trait Readable<T: DeserializeOwned + JsonSchema> {
+    fn __a2a_reader(&self) -> Reader<T> {
+        Reader { schema: schema::of_input::<T>, read: json::read }
+    }
+}
+
+impl<T: DeserializeOwned + JsonSchema> Readable<T> for Probe<T> {}
+
+pub trait Storable<T: Serialize + DeserializeOwned + JsonSchema> {
+    fn __a2a_codec(&self) -> Codec<T> {
+        Codec { reader: Probe::<T>::NEW.__a2a_reader(), written_schema: schema::of_output::<T>, write: json::write }
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + JsonSchema> Storable<T> for Probe<T> {}
+
+/// Keeps a field that lacks a trait from raising a second error where its struct is used.
+pub trait Unchecked<T> {
+    fn __a2a_reader(&self) -> Reader<T> {
+        self.__a2a_codec().reader
+    }
+
+    fn __a2a_codec(&self) -> Codec<T> {
+        // Fails the build, should a bound on a generic parameter ever get this far without an error.
+        const { panic!("a parameter's type lacks `Serialize`, `Deserialize` or `JsonSchema`") }
+    }
+}
+
+impl<T> Unchecked<T> for &Probe<T> {}
+
+pub trait ReadableField<T: DeserializeOwned> {
+    fn __a2a_field(&self, failure: &Failure, name: &str, index: usize, count: usize) -> Option<T> {
+        T::deserialize(failure::field(failure, name, index, count)?).ok()
+    }
+}
+
+impl<T: DeserializeOwned> ReadableField<T> for Probe<T> {}
+
+/// A public error's fields need not have `Deserialize`. Without it, their variant is not read back.
+pub trait UnreadableField<T> {
+    fn __a2a_field(&self, _: &Failure, _: &str, _: usize, _: usize) -> Option<T> {
+        None
+    }
+}
+
+impl<T> UnreadableField<T> for &Probe<T> {}

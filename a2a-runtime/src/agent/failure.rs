@@ -33,6 +33,11 @@ pub trait SkillError: Display + Debug {
 
     #[doc(hidden)]
     fn public(&self) -> Option<PublicError>;
+
+    #[doc(hidden)]
+    fn read(failure: &Failure) -> Option<Self>
+    where
+        Self: Sized;
 }
 
 pub(super) fn into_ending<E: SkillError>(error: E) -> Ending {
@@ -58,6 +63,16 @@ fn data(
         [] | [("", _)] => fields.pop().map(|(_, value)| value),
         [("", _), ..] => Some(array(fields.into_iter().map(|(_, value)| value).collect())),
         _ => Some(object(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())),
+    }
+}
+
+/// One of `count` fields, from where [`data`] put it.
+pub(super) fn field<'a>(failure: &'a Failure, name: &str, index: usize, count: usize) -> Option<&'a Value> {
+    let data = failure.data.as_ref().unwrap_or(&Value::Null);
+    match (name, count) {
+        ("", 1) => Some(data),
+        ("", _) => data.get(index),
+        _ => data.get(name),
     }
 }
 

@@ -122,7 +122,7 @@ impl<R, A> Continuation<R, A> {
     }
 }
 
-/// Return types that end in a `T`. `M` only keeps the four impls apart.
+/// Return types that end in a `T`. `M` only keeps the impls apart.
 #[diagnostic::on_unimplemented(
     message = "this continuation ends in `{Self}`, but the step must end in `{T}`",
     label = "the resume method returns `{Self}`",
@@ -130,10 +130,20 @@ impl<R, A> Continuation<R, A> {
 )]
 pub trait Yields<T, M> {}
 
+#[diagnostic::do_not_recommend]
 impl<T> Yields<T, [(); 0]> for T {}
+#[diagnostic::do_not_recommend]
 impl<T> Yields<T, [(); 1]> for Step<T> {}
+#[diagnostic::do_not_recommend]
 impl<T, E> Yields<T, [(); 2]> for Result<T, E> {}
+#[diagnostic::do_not_recommend]
 impl<T, E> Yields<T, [(); 3]> for Result<Step<T>, E> {}
+// With one impl to choose, rustc would infer `T` from it and report a bare mismatch in place of the words above.
+#[diagnostic::do_not_recommend]
+impl<R> Yields<Unnamed, [(); 4]> for R {}
+
+#[derive(Debug)]
+pub enum Unnamed {}
 
 #[diagnostic::on_unimplemented(
     message = "`.authorize` passes nothing on, but the resume method expects an answer of type `{Self}`",
@@ -141,25 +151,8 @@ impl<T, E> Yields<T, [(); 3]> for Result<Step<T>, E> {}
 )]
 pub trait NoAnswer {}
 
+#[diagnostic::do_not_recommend]
 impl NoAnswer for () {}
-
-/// Stands in for the continuation of a method that did not compile.
-#[derive(Debug)]
-pub struct Unchecked;
-
-impl Unchecked {
-    pub fn ask<T>(self, _: impl Sized) -> Step<T> {
-        unreachable!("only generated beside a compile error")
-    }
-
-    pub fn review<T>(self, draft: T) -> Step<T> {
-        self.ask(draft)
-    }
-
-    pub fn authorize<T>(self, instructions: impl Sized) -> Step<T> {
-        self.ask(instructions)
-    }
-}
 
 /// A direct message in place of a task. Nothing is stored, so a retry runs the skill again.
 ///

@@ -1,0 +1,117 @@
+//! `<Type>Client`, with a method for each skill. The runtime drops it all unless its `client` feature is on.
+
+use super::Expansion;
+use super::fields::Purpose;
+use crate::generics::{marker, mentions, needed_by, without_generic_error};
+use crate::model::{Agent, Role, Source};
+use crate::tokens::{generated, located_at};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{GenericArgument, PathArguments, PathSegment, Type};
+
+pub fn expand(agent: &Agent, methods: &[Expansion], runtime: &TokenStream) -> TokenStream {
+    let skills = methods.iter().filter(|expansion| expansion.method.role == Role::Skill);
+    let (skills, unsound): (Vec<_>, Vec<_>) = skills.partition(|skill| skill.method.mistake.is_none());
+    let used = skills.iter().map(|skill| {
+        let (types, output) = (skill.method.taking(Source::Field).map(|field| &field.ty), skill.client_output());
+        quote!(#(#types)* #output)
+    });
+    let generics = needed_by(used.collect(), &agent.generics);
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
+    let name = format_ident!("{}Client", agent.name, span = Span::call_site());
+    let (ty, marker, lints) = (quote!(#name #type_generics #where_clause), marker(&generics), &agent.lints);
+    let doc = format!("Calls the skills of `{}`. Make one from a `Connection`.", agent.name);
+    let structs = skills.iter().map(|skill| skill.fields(Purpose::Sent).declaration(&skill.method.inherited()));
+    let methods =
+        skills.iter().map(|skill| skill.client_method()).chain(unsound.iter().filter_map(|skill| skill.stand_in()));
+    quote! {
+        #runtime::if_client! {
+            #[doc = #doc]
+            pub struct #name #generics(#runtime::Connection, #marker) #where_clause;
+            #lints
+            const _: () = {
+                use #runtime::client_traits::*;
+                #(#structs)*
+                impl #impl_generics #ty { #(#methods)* }
+                #[automatically_derived]
+                impl #impl_generics ::core::convert::From<#runtime::Connection> for #ty {
+                    fn from(__connection: #runtime::Connection) -> Self {
+                        Self(__connection, ::core::marker::PhantomData)
+                    }
+                }
+                #[automatically_derived]
+                impl #impl_generics ::core::clone::Clone for #ty {
+                    fn clone(&self) -> Self {
+                        Self(::core::clone::Clone::clone(&self.0), ::core::marker::PhantomData)
+                    }
+                }
+                #[automatically_derived]
+                impl #impl_generics ::core::fmt::Debug for #ty {
+                    fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                        __f.debug_tuple(::core::stringify!(#name)).field(&self.0).finish()
+                    }
+                }
+            };
+        }
+    }
+}
+
+impl Expansion<'_> {
+    fn client_output(&self) -> Type {
+        without_generic_error(&self.method.output, &self.agent.generics)
+    }
+
+    fn client_method(&self) -> TokenStream {
+        let Self { method, runtime, .. } = self;
+        let output = self.client_output();
+        let [is_result, is_step] = if mentions(&output, &self.agent.generics) {
+            spelled_shape(&output).map(|is| quote!(#is))
+        } else {
+            [quote!(#runtime::Probe::<#output>::IS_RESULT), quote!(#runtime::Probe::<#output>::IS_STEP)]
+        };
+        let is_held = ["approval", "review", "cost"].iter().any(|key| method.keys.key(key).is_some());
+        let pauses = if is_held { quote!(true) } else { is_step.clone() };
+        let returning = quote!(<#output as #runtime::Returning<{ #is_result }, { #is_step }>>);
+        let types = quote!(#returning::Value, #returning::Error, { #pauses });
+        let at_output = located_at(runtime, method.output.span());
+        let received = quote_spanned!(method.output.span()=> #at_output::received);
+
+        let arguments = self.fields(Purpose::Sent);
+        let (signature, checks, probe, value) =
+            (arguments.signature(), arguments.checks(), arguments.probe(), arguments.value());
+        let (inherited, name, id) = (method.inherited(), generated(&method.name), method.id());
+        let doc = format!("Calls the skill `{id}`.");
+        quote! {
+            #inherited
+            #[doc = #doc]
+            pub fn #name(&self, #signature) -> #runtime::SkillCall<#types> {
+                #checks
+                #runtime::start::<#types>(
+                    &self.0,
+                    #id,
+                    #probe.__a2a_write(&#value),
+                    #received,
+                    (&#runtime::Probe::<#returning::Error>::NEW).__a2a_error_reader(),
+                )
+            }
+        }
+    }
+}
+
+/// Whether a type is a `Result`, and whether it is or holds a `Step`, by how it is spelled. Only this
+/// is left for a type with a generic parameter, since a constant cannot depend on one.
+fn spelled_shape(output: &Type) -> [bool; 2] {
+    fn last(ty: &Type) -> Option<&PathSegment> {
+        if let Type::Path(path) = ty { path.path.segments.last() } else { None }
+    }
+    let result = last(output).filter(|outer| outer.ident.to_string().ends_with("Result"));
+    let value = result.and_then(|result| match &result.arguments {
+        PathArguments::AngleBracketed(arguments) => match arguments.args.first()? {
+            GenericArgument::Type(value) => Some(value),
+            _ => None,
+        },
+        _ => None,
+    });
+    [value.is_some(), last(value.unwrap_or(output)).is_some_and(|value| value.ident == "Step")]
+}

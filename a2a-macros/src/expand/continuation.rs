@@ -1,0 +1,49 @@
+//! `<Type>Continuation`, with a constructor for each resume method.
+
+use super::Expansion;
+use super::fields::Purpose;
+
+use crate::generics::{needed_by, without_generic_error};
+use crate::model::{Role, Source};
+
+use crate::tokens::generated;
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+
+/// The type's declaration and its impl block, if the agent has a resume method.
+pub fn expand(methods: &[Expansion], identity: &TokenStream) -> Option<(TokenStream, TokenStream)> {
+    let resumes: Vec<_> = methods.iter().filter(|expansion| expansion.method.role == Role::Resume).collect();
+    let agent = &resumes.first()?.agent.name;
+    let name = format_ident!("{}Continuation", agent, span = Span::call_site());
+    let doc = format!("The points at which a paused task of `{agent}` can go on.");
+    let constructors = resumes.iter().map(|resume| resume.stand_in().unwrap_or_else(|| resume.constructor(identity)));
+    Some((
+        quote!(#[doc = #doc] #[derive(Clone, Copy, Debug)] pub struct #name;),
+        quote!(impl #name { #(#constructors)* }),
+    ))
+}
+
+impl Expansion<'_> {
+    fn constructor(&self, identity: &TokenStream) -> TokenStream {
+        let Self { method, runtime, agent, .. } = self;
+        let state = self.fields(Purpose::State);
+        let types = state.parameters.iter().map(|parameter| &parameter.ty);
+        let answer = method.taking(Source::Answer).map(|parameter| &parameter.ty);
+        let output = without_generic_error(&method.output, &agent.generics);
+        let continuation = quote!(#runtime::Continuation<#output, #(#answer)*>);
+        let generics = needed_by(quote!(#(#types)* #continuation), &agent.generics);
+        let (inherited, vis, name, where_clause) =
+            (method.inherited(), &method.vis, generated(&method.name), &generics.where_clause);
+        let (id, signature, checks, probe, value) =
+            (method.id(), state.signature(), state.checks(), state.probe(), state.value());
+        let doc = format!("Goes on in `{name}` with this state, once the caller has answered.");
+        quote! {
+            #inherited
+            #[doc = #doc]
+            #vis fn #name #generics(#signature) -> #continuation #where_clause {
+                #checks
+                #probe.__a2a_codec().continuation(#identity, #id, &#value)
+            }
+        }
+    }
+}

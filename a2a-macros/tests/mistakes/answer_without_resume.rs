@@ -1,0 +1,16 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn refund(&self) -> Step<()> {
+        ShopContinuation::pay().ask("Sure?")
+    }
+
+    fn pay(&self, #[answer] _granted: Approval) {}
+}
+
+fn main() {}

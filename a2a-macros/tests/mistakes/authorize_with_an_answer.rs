@@ -1,0 +1,19 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn refund(&self) -> Step<String> {
+        ShopContinuation::pay().authorize("Sign in.")
+    }
+
+    #[resume]
+    fn pay(&self, #[answer] token: String) -> String {
+        token
+    }
+}
+
+fn main() {}

@@ -1,0 +1,16 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn open(&self) {}
+
+    /// Serves a customer.
+    #[skill(id = "open")]
+    fn unlock(&self) {}
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    fn open(&self) {}
+}
+
+fn main() {}

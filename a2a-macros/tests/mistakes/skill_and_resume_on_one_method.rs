@@ -1,0 +1,13 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    #[resume]
+    fn open(&self) {}
+}
+
+fn main() {}

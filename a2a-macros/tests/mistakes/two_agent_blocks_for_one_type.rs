@@ -1,0 +1,19 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn open(&self) {}
+}
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn close(&self) {}
+}
+
+fn main() {}

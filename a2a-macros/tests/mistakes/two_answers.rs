@@ -1,0 +1,17 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn refund(&self) -> Step<()> {
+        ShopContinuation::pay().ask("Sure?")
+    }
+
+    #[resume]
+    fn pay(&self, #[answer] _card: String, #[answer] _pin: u16) {}
+}
+
+fn main() {}

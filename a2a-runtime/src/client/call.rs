@@ -1,0 +1,161 @@
+//! A message on its way to the agent.
+
+use super::rpc::Events;
+use super::turn::refuse_bad_answer;
+use super::{CallError, Connection};
+use crate::agent::BoxFuture;
+use crate::engine::random_id;
+use crate::protocol::{Event, Message, Part, Role, STRUCTURED_INPUT, SendRequest};
+use futures_util::TryStreamExt;
+use serde_json::{Value, json};
+use std::fmt;
+
+type Conclude<O, E> = Box<dyn FnOnce(Connection, Event) -> Result<O, CallError<E>> + Send>;
+
+/// A call of a skill, or an answer to a pause. Await it for an `O`, or [stream](Self::stream) it.
+///
+/// `O` is the skill's result, or a [`Turn`](super::Turn) if it can pause. `E` is its error type.
+#[must_use = "a call is not sent until it is awaited"]
+pub struct Call<O, E> {
+    /// Or why its values cannot be written as JSON.
+    pub(super) request: Result<SendRequest, String>,
+    pub(super) landing: Landing<O, E>,
+}
+
+/// What becomes of the agent's reply.
+pub(super) struct Landing<O, E> {
+    pub connection: Connection,
+    pub conclude: Conclude<O, E>,
+}
+
+pub(super) fn request(message: Message) -> SendRequest {
+    let message = Message { message_id: random_id().to_string(), role: Role::User, ..message };
+    SendRequest { message: Some(message), ..SendRequest::default() }
+}
+
+impl<O: 'static, E: Send + 'static> Call<O, E> {
+    /// Starts the task in this conversation.
+    pub fn in_context(self, context_id: impl Into<String>) -> Self {
+        self.edit(|message| message.context_id = Some(context_id.into()))
+    }
+
+    /// Names an earlier task, for [`Context::referenced_tasks`](crate::Context::referenced_tasks).
+    pub fn referencing(self, task_id: impl Into<String>) -> Self {
+        self.edit(|message| message.reference_task_ids.push(task_id.into()))
+    }
+
+    /// Adds a file, for [`Context::files`](crate::Context::files).
+    pub fn attach(self, file: Part) -> Self {
+        self.edit(|message| message.parts.push(file))
+    }
+
+    /// Adds an entry to [`Context::metadata`](crate::Context::metadata).
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        if let Ok(request) = &mut self.request {
+            request.metadata.insert(key.into(), value.into());
+        }
+        self
+    }
+
+    /// Says that a person gave this answer, as a pause for a `person` requires.
+    pub fn by_person(self) -> Self {
+        self.edit(|message| {
+            let tags = message.parts.iter_mut().filter_map(|part| part.metadata.get_mut(STRUCTURED_INPUT));
+            for tag in tags.filter_map(Value::as_object_mut) {
+                tag.insert("answered_by".into(), "person".into());
+            }
+        })
+    }
+
+    /// Sends the call, and gives its progress and artifacts as they happen.
+    pub async fn stream(self) -> Result<Updates<O, E>, CallError<E>> {
+        let Self { request, landing } = self;
+        let request = request.map_err(CallError::Unexpected)?;
+        let events = landing.connection.events("SendStreamingMessage", json!(request)).await?;
+        Ok(Updates { events, landing, opening: None, has_moved: false })
+    }
+
+    fn edit(mut self, edit: impl FnOnce(&mut Message)) -> Self {
+        if let Ok(SendRequest { message: Some(message), .. }) = &mut self.request {
+            edit(message);
+        }
+        self
+    }
+}
+
+impl<O: 'static, E: Send + 'static> IntoFuture for Call<O, E> {
+    type Output = Result<O, CallError<E>>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let Self { request, landing } = self;
+            let request = request.map_err(CallError::Unexpected)?;
+            let reply = landing.connection.request("SendMessage", json!(request)).await?;
+            landing.land(reply).await
+        })
+    }
+}
+
+impl<O, E: Send + 'static> Landing<O, E> {
+    async fn land(self, mut reply: Event) -> Result<O, CallError<E>> {
+        let Self { connection, conclude } = self;
+        if let Event::Task(task) = reply {
+            refuse_bad_answer(&task)?;
+            reply = Event::Task(connection.settled(task, None).await?);
+        }
+        conclude(connection, reply)
+    }
+}
+
+/// The events of a call until its task pauses or ends, from [`Call::stream`].
+///
+/// ```
+/// # use a2a_runtime::client::{Call, CallError};
+/// # async fn follow<E: Send + 'static>(call: Call<String, E>) -> Result<String, CallError<E>> {
+/// let mut updates = call.stream().await?;
+/// while let Some(event) = updates.next().await? {
+///     println!("{event:?}");
+/// }
+/// updates.finish().await
+/// # }
+/// ```
+pub struct Updates<O, E> {
+    events: Events<E>,
+    landing: Landing<O, E>,
+    opening: Option<Event>,
+    has_moved: bool,
+}
+
+impl<O, E: Send + 'static> Updates<O, E> {
+    /// The next event. The first is the task itself, or a direct reply.
+    pub async fn next(&mut self) -> Result<Option<Event>, CallError<E>> {
+        let Some(event) = self.events.try_next().await? else { return Ok(None) };
+        self.has_moved = self.opening.is_some();
+        self.opening.get_or_insert_with(|| event.clone());
+        Ok(Some(event))
+    }
+
+    /// Skips the events that are left, and gives what awaiting the call would have.
+    pub async fn finish(mut self) -> Result<O, CallError<E>> {
+        while self.next().await?.is_some() {}
+        let Self { landing, opening, has_moved, .. } = self;
+        let reply = match opening.ok_or_else(|| CallError::transport("the stream ended early"))? {
+            Event::Task(task) if has_moved => Event::Task(landing.connection.get(&task.id).await?),
+            whole => whole,
+        };
+        landing.land(reply).await
+    }
+}
+
+impl<O, E> fmt::Debug for Call<O, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("request", &self.request).finish_non_exhaustive()
+    }
+}
+
+impl<O, E> fmt::Debug for Updates<O, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Updates").field("opening", &self.opening).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,186 @@
+//! What a generated client calls.
+//!
+//! A client's signatures name the value and the error inside a skill's return type, whatever its
+//! alias. Traits alone cannot tell `Result<T, E>` from a plain value, but constants can: an inherent
+//! one is found before that of a trait. They then choose the impl of [`Returning`].
+
+use super::call::{Landing, request};
+use super::turn::Reader;
+use super::{Call, CallError, Connection, Turn};
+use crate::agent::dispatch::Probe;
+use crate::agent::json;
+use crate::protocol::{Failure, Message, Part};
+use crate::{Reply, SkillError, Step};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::convert::Infallible;
+
+impl<T, E> Probe<Result<T, E>> {
+    pub const IS_RESULT: bool = true;
+}
+
+impl<T> Probe<Step<T>> {
+    pub const IS_STEP: bool = true;
+}
+
+impl<T, E> Probe<Result<Step<T>, E>> {
+    pub const IS_STEP: bool = true;
+}
+
+pub trait Plain {
+    const IS_RESULT: bool = false;
+    const IS_STEP: bool = false;
+}
+
+impl<R> Plain for Probe<R> {}
+
+pub trait Returning<const IS_RESULT: bool, const IS_STEP: bool> {
+    type Value;
+    type Error;
+}
+
+impl<T> Returning<false, false> for T {
+    type Value = T;
+    type Error = Infallible;
+}
+
+impl<T> Returning<false, true> for Step<T> {
+    type Value = T;
+    type Error = Infallible;
+}
+
+impl<T, E> Returning<true, false> for Result<T, E> {
+    type Value = T;
+    type Error = E;
+}
+
+impl<T, E> Returning<true, true> for Result<Step<T>, E> {
+    type Value = T;
+    type Error = E;
+}
+
+/// What awaiting a call gives, by whether its skill can pause.
+pub trait Awaited<const PAUSES: bool, E> {
+    type Output;
+    fn awaited(self) -> Result<Self::Output, CallError<E>>;
+}
+
+impl<T, E> Awaited<false, E> for Turn<T, E> {
+    type Output = T;
+
+    fn awaited(self) -> Result<T, CallError<E>> {
+        self.done()
+    }
+}
+
+impl<T, E> Awaited<true, E> for Turn<T, E> {
+    type Output = Self;
+
+    fn awaited(self) -> Result<Self, CallError<E>> {
+        Ok(self)
+    }
+}
+
+pub type SkillCall<T, E, const PAUSES: bool> = Call<<Turn<T, E> as Awaited<PAUSES, E>>::Output, E>;
+
+pub fn start<T: 'static, E: 'static, const PAUSES: bool>(
+    connection: &Connection,
+    skill: &str,
+    arguments: Result<Value, String>,
+    output: fn(&[Part]) -> Result<T, String>,
+    error: fn(&Failure) -> Option<E>,
+) -> SkillCall<T, E, PAUSES>
+where
+    Turn<T, E>: Awaited<PAUSES, E>,
+{
+    let metadata = [("skill".into(), skill.into())].into_iter().collect();
+    let request = arguments
+        .map(|arguments| request(Message { parts: vec![Part::data(arguments)], metadata, ..Message::default() }))
+        .map_err(|cause| format!("The arguments cannot be written as JSON: {cause}."));
+    let conclude = Box::new(move |connection, reply| Reader { output, error }.turn(connection, reply)?.awaited());
+    Call { request, landing: Landing { connection: connection.clone(), conclude } }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the typed client cannot send `{Self}`",
+    label = "needs `Serialize`",
+    note = "add `#[derive(serde::Serialize)]` to the type, or remove `client` from `#[a2a_agent]`"
+)]
+pub trait Sent {
+    fn check() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Sent for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "the typed client cannot read `{Self}`",
+    label = "needs `Deserialize`",
+    note = "add `#[derive(serde::Deserialize)]` to the type, return `String` for `&str`, or remove `client` from `#[a2a_agent]`"
+)]
+pub trait Received: Sized {
+    fn from_parts(parts: &[Part]) -> Result<Self, String>;
+}
+
+pub fn received<T: Received>(parts: &[Part]) -> Result<T, String> {
+    T::from_parts(parts)
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned> Received for T {
+    fn from_parts(parts: &[Part]) -> Result<T, String> {
+        let read = |value: &Value| T::deserialize(value).map_err(|cause| cause.to_string());
+        match (parts.iter().find_map(Part::as_data), parts.iter().find_map(Part::as_text)) {
+            (Some(data), _) => read(data),
+            // JSON's `null` comes as text alone, and `()` leaves its preview behind.
+            (None, Some(text @ "null\n")) => read(&Value::Null).or_else(|_| read(&text.into())),
+            (None, Some(text)) => read(&text.into()).or_else(|cause| read(&Value::Null).map_err(|_| cause)),
+            (None, None) => read(&Value::Null),
+        }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Received for Reply {
+    fn from_parts(parts: &[Part]) -> Result<Self, String> {
+        Ok(Self(parts.into()))
+    }
+}
+
+/// Chosen by autoref, like the traits in `agent::dispatch`.
+pub mod traits {
+    pub use super::{HiddenError as _, Plain as _, ReadableError as _, Unwritable as _, Writable as _};
+}
+
+pub trait ReadableError<E: SkillError> {
+    fn __a2a_error_reader(&self) -> fn(&Failure) -> Option<E> {
+        E::read
+    }
+}
+
+impl<E: SkillError> ReadableError<E> for Probe<E> {}
+
+pub trait HiddenError<E> {
+    fn __a2a_error_reader(&self) -> fn(&Failure) -> Option<E> {
+        |_| None
+    }
+}
+
+impl<E> HiddenError<E> for &Probe<E> {}
+
+pub trait Writable<T: Serialize> {
+    fn __a2a_write(&self, value: &T) -> Result<Value, String> {
+        json::write(value)
+    }
+}
+
+impl<T: Serialize> Writable<T> for Probe<T> {}
+
+pub trait Unwritable<T> {
+    fn __a2a_write(&self, _: &T) -> Result<Value, String> {
+        const { panic!("an argument's type lacks `Serialize`") }
+    }
+}
+
+impl<T> Unwritable<T> for &Probe<T> {}

@@ -1,0 +1,128 @@
+//! JSON-RPC requests, and their replies as values or as streams of events.
+
+use super::{CallError, Connection};
+use crate::agent::card::shortened;
+use crate::protocol::{Error, ErrorKind, Event, Violation};
+use axum::body::Body;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt, future};
+use http::header::{CONTENT_TYPE, HeaderValue};
+use http::{HeaderMap, Response};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sse_stream::SseStream;
+use tower::ServiceExt;
+
+pub const IN_PROCESS_PATH: &str = "/a2a";
+
+pub type Events<E> = BoxStream<'static, Result<Event, CallError<E>>>;
+
+#[derive(Clone)]
+pub enum Transport {
+    Http(reqwest::Client, reqwest::Url),
+    InProcess(axum::Router),
+}
+
+impl Transport {
+    async fn post(&self, headers: HeaderMap, body: String) -> Result<Response<Body>, crate::BoxError> {
+        Ok(match self {
+            Self::Http(client, endpoint) => {
+                Response::from(client.post(endpoint.clone()).headers(headers).body(body).send().await?).map(Body::new)
+            }
+            Self::InProcess(router) => {
+                let mut request = http::Request::post(IN_PROCESS_PATH).body(body)?;
+                *request.headers_mut() = headers;
+                router.clone().oneshot(request).await?
+            }
+        })
+    }
+}
+
+impl Connection {
+    pub(super) async fn request<T: DeserializeOwned, E>(&self, method: &str, params: Value) -> Result<T, CallError<E>> {
+        let response = self.post(method, params).await.map_err(CallError::Transport)?;
+        read_body(response).await
+    }
+
+    pub(super) async fn events<E: Send + 'static>(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Result<Events<E>, CallError<E>> {
+        let response = self.post(method, params).await.map_err(CallError::Transport)?;
+        let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+        if !media_type.is_some_and(|media_type| media_type.starts_with(b"text/event-stream")) {
+            // A refusal before the first event is a plain reply.
+            return Ok(futures_util::stream::iter([Ok(read_body(response).await?)]).boxed());
+        }
+        let frames = SseStream::new(response.into_body()).map_err(CallError::transport);
+        let events =
+            frames.try_filter_map(|frame| future::ready(frame.data.map(|data| read(data.as_bytes())).transpose()));
+        Ok(events.boxed())
+    }
+
+    async fn post(&self, method: &str, params: Value) -> Result<Response<Body>, crate::BoxError> {
+        let mut headers = self.headers.clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert("a2a-version", HeaderValue::from_static("1.0"));
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        self.transport.post(headers, body.to_string()).await
+    }
+}
+
+async fn read_body<T: DeserializeOwned, E>(response: Response<Body>) -> Result<T, CallError<E>> {
+    let status = response.status();
+    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.map_err(CallError::transport)?;
+    read(&body).map_err(|error| match error {
+        CallError::Unexpected(text) if !status.is_success() => CallError::Unexpected(format!("HTTP {status}. {text}")),
+        other => other,
+    })
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    result: Option<T>,
+    error: Option<Value>,
+}
+
+fn read<T: DeserializeOwned, E>(body: &[u8]) -> Result<T, CallError<E>> {
+    let unexpected = |cause: &dyn std::fmt::Display| {
+        let start = shortened(&String::from_utf8_lossy(body), 200);
+        CallError::Unexpected(format!("The reply is not that of an agent's JSON-RPC endpoint ({cause}): {start:?}"))
+    };
+    match serde_json::from_slice(body).map_err(|cause| unexpected(&cause))? {
+        Reply { result: Some(result), .. } => Ok(result),
+        Reply { error, .. } => {
+            Err(error.as_ref().and_then(refusal).map_or_else(|| unexpected(&"no result"), CallError::Refused))
+        }
+    }
+}
+
+fn refusal(error: &Value) -> Option<Error> {
+    use ErrorKind::*;
+    let kinds = [
+        Parse,
+        InvalidRequest,
+        MethodNotFound,
+        InvalidParams,
+        Internal,
+        TaskNotFound,
+        TaskNotCancelable,
+        PushNotSupported,
+        Unsupported,
+        ContentTypeNotSupported,
+        ExtendedCardNotConfigured,
+        VersionNotSupported,
+        Unauthenticated,
+        Forbidden,
+        TooLarge,
+        OverQuota,
+        Unavailable,
+    ];
+    // Several kinds share a code, so the reason decides.
+    let detail = |key| error["data"].as_array()?.iter().find_map(|detail| detail.get(key));
+    let kind = kinds.into_iter().find(|kind| detail("reason").is_some_and(|reason| reason == kind.reason()))?;
+    let violations = detail("fieldViolations").and_then(|list| Vec::<Violation>::deserialize(list).ok());
+    Some(Error { kind, message: error["message"].as_str()?.into(), violations: violations.unwrap_or_default() })
+}

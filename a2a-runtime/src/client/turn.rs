@@ -1,0 +1,191 @@
+//! Where a task stands when the agent hands it back.
+
+use super::call::{Landing, request};
+use super::{Call, CallError, Connection};
+use crate::agent::{json, schema};
+use crate::protocol::{Event, Failure, Message, Part, Pause, PauseKind, SendRequest, Task, TaskState};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::fmt;
+
+/// What a skill that can pause gives: its result, or a pause. The [module](super) has an example.
+#[derive(Debug)]
+pub enum Turn<T, E> {
+    /// The task completed.
+    Done(T),
+    /// The task waits.
+    Paused(Paused<T, E>),
+}
+
+impl<T, E> Turn<T, E> {
+    /// The result. A pause is an error.
+    pub fn done(self) -> Result<T, CallError<E>> {
+        match self {
+            Self::Done(output) => Ok(output),
+            Self::Paused(paused) => Err(CallError::Unexpected(format!("The task paused: {}", paused.question()))),
+        }
+    }
+
+    /// The pause. A result is an error.
+    pub fn paused(self) -> Result<Paused<T, E>, CallError<E>> {
+        match self {
+            Self::Done(_) => Err(CallError::Unexpected("The task completed without a pause.".into())),
+            Self::Paused(paused) => Ok(paused),
+        }
+    }
+}
+
+/// A task that waits. Each answer is bound to this one pause, and a bad one leaves it waiting.
+pub struct Paused<T, E> {
+    connection: Connection,
+    state: Box<(Task, Pause)>,
+    reader: Reader<T, E>,
+}
+
+impl<T, E> Paused<T, E> {
+    /// The question, and how to answer it in text.
+    pub fn question(&self) -> &str {
+        &self.pause().question
+    }
+
+    /// The pause's kind, the answer's schema and more.
+    pub fn pause(&self) -> &Pause {
+        &self.state.1
+    }
+
+    /// The task as it stood when it paused.
+    pub fn task(&self) -> &Task {
+        &self.state.0
+    }
+
+    /// The draft that waits for a review.
+    pub fn draft(&self) -> Option<T> {
+        (self.reader.output)(output(self.task())).ok().filter(|_| self.pause().kind == PauseKind::Review)
+    }
+}
+
+impl<T: 'static, E: Send + 'static> Paused<T, E> {
+    /// Gives a value of the `#[answer]` type. `()` resumes a pause that waits for a credential or a budget.
+    pub fn answer(&self, answer: impl Serialize) -> Call<Turn<T, E>, E> {
+        let (connection, reader) = (self.connection.clone(), self.reader);
+        let conclude = Box::new(move |connection, reply| reader.turn(connection, reply));
+        Call { request: answer_request(self.pause(), &answer), landing: Landing { connection, conclude } }
+    }
+
+    /// Grants an approval.
+    pub fn approve(&self) -> Call<Turn<T, E>, E> {
+        self.answer_to(PauseKind::Approval, json!({"granted": true}))
+    }
+
+    /// Denies an approval. Unless the method takes a `Decision`, the task fails with the code `denied`.
+    pub fn deny(&self, reason: &str) -> Call<Turn<T, E>, E> {
+        self.answer_to(PauseKind::Approval, json!({"granted": false, "reason": reason}))
+    }
+
+    /// Completes the task with its draft.
+    pub fn accept(&self) -> Call<Turn<T, E>, E> {
+        self.answer_to(PauseKind::Review, json!({"accept": true}))
+    }
+
+    /// Asks for another draft.
+    pub fn revise(&self, feedback: impl Serialize) -> Call<Turn<T, E>, E> {
+        #[derive(Serialize)]
+        struct Review<F> {
+            feedback: F,
+        }
+        self.answer_to(PauseKind::Review, Review { feedback })
+    }
+
+    /// Cancels the task.
+    pub async fn cancel(&self) -> Result<Task, CallError> {
+        self.connection.cancel(&self.task().id).await
+    }
+
+    /// Waits until someone else has answered, and then until the task pauses again or ends.
+    pub async fn wait(&self) -> Result<Turn<T, E>, CallError<E>> {
+        let task = self.connection.settled(self.task().clone(), Some(&self.pause().effect_id)).await?;
+        self.reader.turn(self.connection.clone(), Event::Task(task))
+    }
+
+    /// A pause of another kind might take the answer as a value of its own, so it is not sent there.
+    fn answer_to(&self, kind: PauseKind, answer: impl Serialize) -> Call<Turn<T, E>, E> {
+        let mut call = self.answer(answer);
+        if self.pause().kind != kind {
+            call.request = Err(format!("The pause is of the kind {:?}, not {kind:?}.", self.pause().kind));
+        }
+        call
+    }
+}
+
+impl<T, E> fmt::Debug for Paused<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Paused").field(self.pause()).finish()
+    }
+}
+
+pub(super) fn answer_request(pause: &Pause, answer: &impl Serialize) -> Result<SendRequest, String> {
+    let answer = json::write(answer).map_err(|cause| format!("The answer cannot be written as JSON: {cause}."))?;
+    let parts = vec![Part::answer(&pause.effect_id, as_object(answer, &pause.schema))];
+    Ok(request(Message { task_id: Some(pause.task_id.clone()), parts, ..Message::default() }))
+}
+
+/// An answer whose type is not always an object is published as the one property of a closed object.
+fn as_object(answer: Value, form: &Value) -> Value {
+    let only = schema::only(schema::properties(form)).filter(|_| form["additionalProperties"] == false);
+    let is_whole = |name| {
+        let keys_fit = answer.as_object().is_some_and(|object| object.keys().all(|key| key == name));
+        keys_fit && schema::required(form).all(|needed| answer.get(needed).is_some())
+    };
+    match only {
+        Some((name, _)) if !is_whole(name) => json!({name: answer}),
+        _ if answer.is_null() => json!({}),
+        _ => answer,
+    }
+}
+
+/// The server meets a bad or stale answer with the pending pause again, in a message that it keeps out of the history.
+pub(super) fn refuse_bad_answer<E>(task: &Task) -> Result<(), CallError<E>> {
+    let is_kept = task.status.message.as_ref().is_some_and(|message| task.history.contains(message));
+    task.pause().filter(|_| !is_kept).map_or(Ok(()), |pending| Err(CallError::BadAnswer(pending.question)))
+}
+
+/// How to read a skill's result and its public errors.
+pub(super) struct Reader<T, E> {
+    pub output: fn(&[Part]) -> Result<T, String>,
+    pub error: fn(&Failure) -> Option<E>,
+}
+
+impl<T, E> Reader<T, E> {
+    pub fn turn(self, connection: Connection, reply: Event) -> Result<Turn<T, E>, CallError<E>> {
+        let done = |parts| {
+            let unreadable = |cause| CallError::Unexpected(format!("The result is not of the skill's type: {cause}."));
+            (self.output)(parts).map(Turn::Done).map_err(unreadable)
+        };
+        let task = match reply {
+            Event::Message(message) => return done(&message.parts),
+            Event::Task(task) => task,
+            _ => return Err(CallError::Unexpected("The reply is neither a task nor a message.".into())),
+        };
+        match (task.status.state, task.pause(), task.failure()) {
+            (TaskState::Completed, ..) => done(output(&task)),
+            (TaskState::Canceled, ..) => Err(CallError::Canceled),
+            (_, Some(pause), _) => {
+                Ok(Turn::Paused(Paused { connection, state: Box::new((task, pause)), reader: self }))
+            }
+            (_, _, Some(failure)) => Err((self.error)(&failure).map_or(CallError::Failed(failure), CallError::Skill)),
+            (state, ..) => Err(CallError::Unexpected(format!("The task is in {}, and says no more.", state.as_str()))),
+        }
+    }
+}
+
+impl<T, E> Clone for Reader<T, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, E> Copy for Reader<T, E> {}
+
+fn output(task: &Task) -> &[Part] {
+    task.artifacts.iter().find(|artifact| artifact.name == "output").map_or(&[], |artifact| &artifact.parts)
+}
