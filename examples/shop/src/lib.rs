@@ -55,7 +55,7 @@ pub enum ShopError {
 }
 
 /// Quotes prices, refunds orders and drafts replies to customers.
-#[a2a_agent(name = "shop")]
+#[a2a_agent(name = "shop", client)]
 impl Shop {
     /// Prices a quantity of one product.
     #[skill(tags = ["pricing"], examples = [r#"{"skill": "quote", "sku": "TEA-1", "quantity": 3}"#])]

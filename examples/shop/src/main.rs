@@ -1,4 +1,4 @@
-//! Serves the shop.
+//! Serves the shop, with a page to try it on at `/a2a/playground`.
 //!
 //! With `SHOP_CLERK_TOKEN` and `SHOP_MANAGER_TOKEN` set, callers need one of the two, and the manager
 //! can approve large refunds. Without them everyone is anonymous, and nobody can.
@@ -7,9 +7,12 @@ use a2a_runtime::prelude::*;
 use a2a_runtime::{BearerTokens, Caller};
 use shop::{MANAGER, Shop};
 
+/// What build.rs wrote.
+const CARD: &str = include_str!(concat!(env!("OUT_DIR"), "/agent-card.json"));
+
 #[tokio::main]
 async fn main() -> Result<(), ServeError> {
-    let mut server = Server::new(Shop::default());
+    let mut server = Server::new(Shop::default()).check_card(CARD).playground();
     let [clerk, manager] = ["SHOP_CLERK_TOKEN", "SHOP_MANAGER_TOKEN"].map(|name| std::env::var(name).ok());
     if clerk.is_some() || manager.is_some() {
         let tokens = BearerTokens::new()
