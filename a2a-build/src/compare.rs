@@ -17,9 +17,9 @@ use serde_json::{Value, json};
 /// #     fn hours(&self) -> String { "Nine to five.".into() }
 /// # }
 /// let (old, mut new) = (Shop::contract(), Shop::contract());
-/// new.skills.clear();
+/// new.skills[0].scope = Some("staff".into());
 /// let differences = a2a_build::compare(&old, &new);
-/// assert_eq!(differences[0].to_string(), "breaking for callers: skill `hours`: it was removed");
+/// assert_eq!(differences[0].to_string(), "breaking for callers: skill `hours`: it now needs the scope `staff`");
 /// ```
 pub fn compare(old: &Contract, new: &Contract) -> Vec<Difference> {
     let mut found = Vec::new();

@@ -174,3 +174,22 @@ fn after_a_safe_change_old_arguments_are_still_valid() {
 fn after_a_safe_change_new_outputs_are_valid_for_old_callers() {
     assert_sound(PAIRS..2 * PAIRS, |new, old| is_safe(&contract(&json!({}), old), &contract(&json!({}), new)));
 }
+
+/// Random edits seldom put two bounds on the same number.
+#[test]
+fn a_bound_is_safe_to_replace_only_by_one_as_wide() {
+    let numbers = json!([0, 1, 1.0, 1.5, 2, u64::MAX - 1, u64::MAX]);
+    let numbers = numbers.as_array().unwrap();
+    let keywords = ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "const"];
+    let bounds: Vec<_> =
+        keywords.iter().flat_map(|key| numbers.iter().map(move |number| json!({*key: number}))).collect();
+    let pairs = bounds.iter().flat_map(|old| bounds.iter().map(move |new| (old, new)));
+    let safe: Vec<_> =
+        pairs.filter(|(old, new)| is_safe(&contract(old, &json!({})), &contract(new, &json!({})))).collect();
+    assert!(safe.len() > 4 * bounds.len());
+    for (old, new) in safe {
+        let lost =
+            numbers.iter().find(|number| jsonschema::is_valid(old, number) && !jsonschema::is_valid(new, number));
+        assert_eq!(lost, None, "{old} to {new}");
+    }
+}

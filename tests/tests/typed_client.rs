@@ -71,8 +71,8 @@ impl Desk {
 
     /// Signs once a person approves.
     #[skill(approval = person)]
-    fn sign(&self) -> String {
-        "signed".into()
+    fn sign(&self) -> anyhow::Result<&'static str> {
+        Ok("signed")
     }
 
     /// Releases once an approver agrees.

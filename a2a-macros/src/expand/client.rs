@@ -6,9 +6,9 @@ use crate::generics::{marker, mentions, needed_by, without_generic_error};
 use crate::model::{Agent, Role, Source};
 use crate::tokens::{generated, located_at};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{GenericArgument, PathArguments, PathSegment, Type};
+use syn::{GenericArgument, PathArguments, PathSegment, Type, parse_quote};
 
 pub fn expand(agent: &Agent, methods: &[Expansion], runtime: &TokenStream) -> TokenStream {
     let skills = methods.iter().filter(|expansion| expansion.method.role == Role::Skill);
@@ -59,7 +59,7 @@ pub fn expand(agent: &Agent, methods: &[Expansion], runtime: &TokenStream) -> To
 
 impl Expansion<'_> {
     fn client_output(&self) -> Type {
-        without_generic_error(&self.method.output, &self.agent.generics)
+        with_owned_text(without_generic_error(&self.method.output, &self.agent.generics))
     }
 
     fn client_method(&self) -> TokenStream {
@@ -97,6 +97,27 @@ impl Expansion<'_> {
             }
         }
     }
+}
+
+/// Turns each `&'static str` into `String`, since nothing that is read can be the first.
+fn with_owned_text(mut ty: Type) -> Type {
+    match &mut ty {
+        Type::Reference(text) if text.elem.to_token_stream().to_string() == "str" => {
+            return parse_quote!(::std::string::String);
+        }
+        Type::Path(path) => {
+            for segment in &mut path.path.segments {
+                let PathArguments::AngleBracketed(arguments) = &mut segment.arguments else { continue };
+                for argument in &mut arguments.args {
+                    if let GenericArgument::Type(inner) = argument {
+                        *inner = with_owned_text(inner.clone());
+                    }
+                }
+            }
+        }
+        _ => {}
+    }
+    ty
 }
 
 /// Whether a type is a `Result`, and whether it is or holds a `Step`, by how it is spelled. Only this

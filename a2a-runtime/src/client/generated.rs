@@ -117,7 +117,7 @@ impl<T: Serialize> Sent for T {}
 #[diagnostic::on_unimplemented(
     message = "the typed client cannot read `{Self}`",
     label = "needs `Deserialize`",
-    note = "add `#[derive(serde::Deserialize)]` to the type, return `String` for `&str`, or remove `client` from `#[a2a_agent]`"
+    note = "add `#[derive(serde::Deserialize)]` to the type, or remove `client` from `#[a2a_agent]`"
 )]
 pub trait Received: Sized {
     fn from_parts(parts: &[Part]) -> Result<Self, String>;
