@@ -247,12 +247,15 @@ impl Events {
 
     /// The lines of the next event or comment.
     pub async fn frame(&mut self) -> Option<String> {
+        let mut searched = 0;
         loop {
             let unread = &self.buffer[self.read..];
-            if let Some(length) = unread.windows(2).position(|pair| pair == b"\n\n") {
+            if let Some(length) = unread[searched..].windows(2).position(|pair| pair == b"\n\n").map(|at| at + searched)
+            {
                 self.read += length + 2;
                 return Some(String::from_utf8(unread[..length].to_vec()).unwrap());
             }
+            searched = unread.len().saturating_sub(1);
             self.buffer.drain(..std::mem::take(&mut self.read));
             self.buffer.extend(self.response.chunk().await.unwrap()?);
         }

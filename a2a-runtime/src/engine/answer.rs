@@ -61,7 +61,7 @@ impl Engine {
                 ));
             }
             let is_retry = self
-                .log(&record, false)
+                .log(&record)
                 .await?
                 .iter()
                 .any(|entry| matches!(**entry, Entry::Receipt(known) if known == receipt));
@@ -221,13 +221,15 @@ impl Answering<'_> {
             Meaning::Value(value) => Some(value),
             Meaning::GoOn => None,
         };
-        let (engine, limit) = (self.engine, self.engine.limits.messages_per_task);
+        let (engine, counts, limits) = (self.engine, self.record.counts, &self.engine.limits);
         if !engine.can_resume(self.record, self.paused) {
             return Err(self.stranded().into());
         }
-        if self.record.counts.messages >= limit {
-            let full =
-                format!("The task has reached its limit of {limit} messages. It can only be accepted or canceled.");
+        if counts.messages >= limits.messages_per_task || counts.weight_without_bulk > limits.history_bytes {
+            let (most, bytes) = (limits.messages_per_task, limits.history_bytes);
+            let full = format!(
+                "The task has reached its limit of {most} messages or {bytes} bytes of them. It can only be accepted or canceled."
+            );
             return Err(ErrorKind::Unsupported.because(full).into());
         }
         match (answer, callable.filter(|_| matches!(call.target, Target::Resume(_)))) {

@@ -24,7 +24,7 @@ use std::time::Duration;
 pub trait Budget: Send + Sync + 'static {
     /// Charges for a step before it runs. A refusal or an error pauses the task, and any answer tries again.
     ///
-    /// After a crash the same effect id can come again, and must then succeed at no further cost.
+    /// After a crash or an error the same effect id can come again, and must then succeed at no further cost.
     async fn charge(&self, charge: Charge<'_>) -> Result<Verdict, BoxError>;
 }
 

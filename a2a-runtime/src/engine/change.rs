@@ -62,11 +62,14 @@ impl Change {
     }
 
     pub fn push(&mut self, entry: Entry) {
+        if matches!(entry, Entry::Output { .. }) {
+            self.record.counts.last_output = Some(self.record.log_length());
+        }
         let (counts, size) = (&mut self.record.counts, entry.size());
         counts.messages += u32::from(entry.history().is_some());
         counts.has_artifacts |= matches!(entry, Entry::Chunk { .. }) || entry.output_parts().is_some();
         counts.emitted += if entry.is_bulk() { size.max(SMALLEST_EMISSION) } else { 0 };
-        counts.weight += size + ENTRY_OVERHEAD;
+        counts.weight_without_bulk += if entry.is_bulk() { 0 } else { size + ENTRY_OVERHEAD };
         counts.tail_weight += size + ENTRY_OVERHEAD;
         self.record.tail.push(Arc::new(entry));
     }

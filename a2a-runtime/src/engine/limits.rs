@@ -16,12 +16,16 @@ pub struct Limits {
     pub nesting: usize,
     /// The objects in a request's JSON, each of which takes far more memory than its text. 250,000.
     pub json_objects: usize,
+    /// The values of any type in it. 2,000,000.
+    pub json_values: usize,
     /// The length of an id that a caller chooses. 256 bytes, and at most 1,024.
     pub id_bytes: usize,
     /// The tasks in one page of a list. 100.
     pub page_size: usize,
     /// The messages of one task, after which it can only be accepted, denied or canceled. 1,000.
     pub messages_per_task: u32,
+    /// The size of one task's messages, with the same effect. 64 MiB.
+    pub history_bytes: u64,
     /// All that one task emits and returns. 256 MiB. A step that passes it fails with `too_large`.
     pub artifact_bytes: u64,
     /// The steps that run at once. 10,000.
@@ -44,9 +48,11 @@ impl Default for Limits {
             body_bytes: 16 << 20,
             nesting: 128,
             json_objects: 250_000,
+            json_values: 2_000_000,
             id_bytes: 256,
             page_size: 100,
             messages_per_task: 1000,
+            history_bytes: 64 << 20,
             artifact_bytes: 256 << 20,
             running_steps: 10_000,
             streams_per_caller: 1000,

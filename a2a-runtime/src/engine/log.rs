@@ -38,13 +38,22 @@ pub fn not_found(id: &str) -> Error {
 }
 
 impl Engine {
-    /// The log up to this version. Pages never change, so no transaction is needed.
-    pub(super) async fn log(&self, record: &Record, bulk: bool) -> Result<Log> {
+    /// The log up to this version, without its bulk. Pages never change, so no transaction is needed.
+    pub(super) async fn log(&self, record: &Record) -> Result<Log> {
         let (mut log, mut position) = (Log::new(), 0);
         while position < record.log_length() {
-            log.extend(self.read_on(record, &mut position, bulk).await?);
+            log.extend(self.read_on(record, &mut position, false).await?);
         }
         Ok(log)
+    }
+
+    /// The last result or draft.
+    pub(super) async fn last_output(&self, record: &Record) -> Result<Option<Value>> {
+        let Some(mut position) = record.counts.last_output else { return Ok(None) };
+        Ok(match self.read_on(record, &mut position, true).await?.first().map(Arc::as_ref) {
+            Some(Entry::Output { value, .. }) => Some(value.clone()),
+            _ => None,
+        })
     }
 
     /// Some of the entries from `position` on, which it moves past them.
@@ -193,11 +202,4 @@ fn output(value: &Value, parts: &OutputParts) -> Vec<Part> {
         (OutputParts::Both(media_type), _) => vec![text(), data(media_type)],
         _ => vec![text()],
     }
-}
-
-/// The last result or draft.
-pub fn last_output(log: &[Arc<Entry>]) -> Option<Value> {
-    log.iter()
-        .rev()
-        .find_map(|entry| if let Entry::Output { value, .. } = &**entry { Some(value.clone()) } else { None })
 }

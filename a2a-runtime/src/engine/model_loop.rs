@@ -39,8 +39,8 @@ impl Engine {
     }
 
     pub(super) fn start_loop(&self, change: &mut Change, metadata: Metadata) {
-        change.record.model =
-            Some(Loop { turns_left: self.model_loop().max_turns, metadata, ..Loop::default() }.into());
+        change.record.model = Some(Loop { turns_left: self.model_loop().max_turns, ..Loop::default() }.into());
+        change.push(Entry::RequestMetadata(metadata));
         self.advance(change);
     }
 
@@ -74,13 +74,13 @@ impl Engine {
         while let Some(waiting) = change.model_state().waiting.pop_front() {
             match self.read_call(&change.record, waiting) {
                 Ok((place, arguments, run)) => {
-                    let call = change.call_of_loop(Target::Skill(self.catalog.skill_at(place).0.id.clone()), arguments);
+                    let call = Call::new(Target::Skill(self.catalog.skill_at(place).0.id.clone()), arguments, 0);
                     return self.open(change, place, call, run);
                 }
                 Err(failure) => change.push(tool_result(Err(failure))),
             }
         }
-        let turn = change.call_of_loop(Target::Model, Value::Null);
+        let turn = Call::new(Target::Model, Value::Null, 0);
         if change.model_state().turns_left == 0 {
             let question =
                 format!("The model has taken its {} turns and has not finished.", self.model_loop().max_turns);
@@ -172,10 +172,6 @@ impl Engine {
 impl Change {
     pub(super) fn model_state(&mut self) -> &mut Loop {
         Arc::make_mut(self.record.model.get_or_insert_default())
-    }
-
-    fn call_of_loop(&mut self, target: Target, fields: Value) -> Call {
-        Call { target, fields, answer: Value::Null, message: 0, metadata: self.model_state().metadata.clone() }
     }
 }
 

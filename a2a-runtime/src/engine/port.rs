@@ -1,6 +1,6 @@
 //! The engine's side of a running step's [`Context`].
 
-use super::log::last_output;
+use super::log::View;
 use super::record::part_size;
 use super::{Actor, Engine, Result, store_failed};
 use crate::agent::BoxFuture;
@@ -55,11 +55,7 @@ impl Body {
         });
         let context = Context { facts: Arc::new(facts), port: Some(port.clone()) };
         let body = run(engine.catalog.instance.clone(), context).instrument(Span::current());
-        let task = if blocking {
-            tokio::task::spawn_blocking(|| tokio::runtime::Handle::current().block_on(body))
-        } else {
-            tokio::spawn(body)
-        };
+        let task = if blocking { tokio::spawn(on_a_thread(body)) } else { tokio::spawn(body) };
         Self { port, task }
     }
 
@@ -67,7 +63,7 @@ impl Body {
     pub async fn next(&mut self) -> Sign {
         tokio::select! {
             biased;
-            ended = &mut self.task => Sign::Ended(ended.unwrap_or_else(|error: JoinError| Ending::Internal(error.to_string()))),
+            ended = &mut self.task => Sign::Ended(ended.unwrap_or_else(panicked)),
             () = self.port.emitted.notified() => Sign::Emitted,
         }
     }
@@ -78,6 +74,21 @@ impl Body {
         self.port.room.add_permits(emissions.iter().map(|emission| weight(emission) as usize).sum());
         emissions
     }
+}
+
+fn panicked(error: JoinError) -> Ending {
+    Ending::Internal(error.to_string())
+}
+
+/// Takes at most half of tokio's blocking threads, since SQLite reads on them too.
+async fn on_a_thread(body: impl Future<Output = Ending> + Send + 'static) -> Ending {
+    static THREADS: Semaphore = Semaphore::const_new(256);
+    let thread = THREADS.acquire().await;
+    let run = move || {
+        let _thread = thread;
+        tokio::runtime::Handle::current().block_on(body)
+    };
+    tokio::task::spawn_blocking(run).await.unwrap_or_else(panicked)
 }
 
 impl Drop for Body {
@@ -165,10 +176,7 @@ impl Engine {
 
     async fn earlier_task(&self, owner: &Actor, id: Uuid) -> Result<EarlierTask> {
         let record = self.owned(owner, id).await?;
-        let log = self.log(&record, true).await?;
-        let output = last_output(&log).filter(|_| record.state == TaskState::Completed);
-        let mut fold = super::log::Fold::default();
-        fold.extend(&record, &log);
-        Ok(EarlierTask { skill: record.skill.clone(), task: fold.into_task(&record, super::log::View::WHOLE), output })
+        let output = if record.state == TaskState::Completed { self.last_output(&record).await? } else { None };
+        Ok(EarlierTask { skill: record.skill.clone(), task: self.snapshot(&record, View::WHOLE).await?, output })
     }
 }

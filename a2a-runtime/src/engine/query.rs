@@ -130,7 +130,7 @@ impl Engine {
             last = Some(listed.position);
             let Some(record) = self.listed_record(listed).await? else { continue };
             let Some(access) = actor.access(&record) else { continue };
-            bytes += record.counts.weight.saturating_sub(if view.artifacts { 0 } else { record.counts.emitted });
+            bytes += record.counts.weight_without_bulk + if view.artifacts { record.counts.emitted } else { 0 };
             match self.shown(&record, access, view).await {
                 Err(purged) if purged.kind == ErrorKind::TaskNotFound => {}
                 task => page.tasks.push(task?),

@@ -47,8 +47,10 @@ pub struct Counts {
     pub has_artifacts: bool,
     /// What counts against the limit on artifacts.
     pub emitted: u64,
-    /// Roughly the bytes of the whole log, and of its tail.
-    pub weight: u64,
+    /// Where in the log the last result or draft is.
+    pub last_output: Option<u64>,
+    /// Roughly the bytes of the log but for its bulk, and of its tail.
+    pub weight_without_bulk: u64,
     pub tail_weight: u64,
 }
 
@@ -67,7 +69,7 @@ pub struct Running {
     pub effect: Uuid,
     /// How often it was started.
     pub runs: u32,
-    /// Whether it may run again after a crash, from the log's last [`Entry::Call`].
+    /// Whether the log's last [`Entry::Call`] is its own, so that it can start again after a crash.
     pub repeatable: bool,
 }
 
@@ -94,6 +96,15 @@ pub struct Call {
     /// The metadata of that message's request.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
+    /// The effect id of a charge that failed, and so may have been made. Trying it again cannot cost twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsettled_charge: Option<Uuid>,
+}
+
+impl Call {
+    pub fn new(target: Target, fields: Value, message: u32) -> Self {
+        Self { target, fields, answer: Value::Null, message, metadata: Metadata::new(), unsettled_charge: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -155,6 +166,8 @@ pub enum Entry {
     /// An answer that was accepted, by which its retry is known.
     Receipt(Uuid),
     Call(Box<Call>),
+    /// Of the request that gave a task to the model, for all of its calls.
+    RequestMetadata(Metadata),
     /// A turn in which the model called tools.
     Turn(Box<Turn>),
     /// What came of the next of those calls.
@@ -198,6 +211,7 @@ impl Entry {
             }
             Self::Output { value, .. } => json_size(value),
             Self::Call(call) => json_size(call),
+            Self::RequestMetadata(metadata) => json_size(metadata),
             Self::Turn(turn) => json_size(turn),
             Self::Evidence(_) | Self::Receipt(_) => 0,
         }

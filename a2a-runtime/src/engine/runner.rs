@@ -6,12 +6,13 @@ use super::change::Change;
 use super::commit::patiently;
 use super::hub::Watch;
 use super::job::{Job, Terms, Work};
-use super::log::{Log, OUTPUT, last_output};
+use super::log::{Log, OUTPUT};
 use super::port::{Body, Sign};
 use super::record::{Call, Entry, Phase, Record, Running};
 use crate::agent::causes;
 use crate::agent::context::{Emission, Facts};
 use crate::protocol::{Failure, Outcome, Part, PauseKind, Stage};
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
 use tracing::Instrument;
@@ -60,10 +61,10 @@ impl Engine {
 impl Runner<'_> {
     /// Returns the step that follows at once, if there is one.
     async fn step(&mut self, job: Job, running: Running) -> Option<Job> {
-        let (engine, Job { call, work, terms }) = (self.engine, job);
+        let (engine, Job { mut call, work, terms }) = (self.engine, job);
         if running.stage == Stage::Budget {
             let mut change = Change::after(&self.record);
-            if let Verdict::Refused(reason) = self.charge(terms.cost, &running).await? {
+            if let Verdict::Refused(reason) = self.charge(terms.cost, &mut call, &running).await? {
                 change.witness_running(Outcome::Paused);
                 engine.pause(&mut change, PauseKind::Budget, call, &reason);
                 return self.insist(change).await?;
@@ -74,7 +75,13 @@ impl Runner<'_> {
             self.insist(change).await?;
         }
         let record = &self.record;
-        let log = patiently(&mut self.watch, || engine.log(record, record.counts.drafts > 0)).await?;
+        let read = async || {
+            Ok((
+                engine.log(record).await?,
+                if record.counts.drafts > 0 { engine.last_output(record).await? } else { None },
+            ))
+        };
+        let (log, previous_draft) = patiently(&mut self.watch, || read()).await?;
         if self.watch.is_superseded(record.version) {
             return None;
         }
@@ -84,18 +91,19 @@ impl Runner<'_> {
             #[cfg(feature = "model")]
             Work::Turn => engine.turn_run(record, &log),
         };
-        let body = Body::start(engine, self.facts(&call, &running, log), run, terms.blocking);
+        let body = Body::start(engine, self.facts(&call, &running, &log, previous_draft), run, terms.blocking);
         let change = self.attend(body, terms, &call).await?;
         self.insist(change).await?
     }
 
-    async fn charge(&mut self, cost: u64, running: &Running) -> Option<Verdict> {
+    async fn charge(&mut self, cost: u64, call: &mut Call, running: &Running) -> Option<Verdict> {
+        let effect_id = call.unsettled_charge.take().unwrap_or(running.effect);
         let (record, budget) = (&self.record, self.engine.ports.budget.as_ref()?);
         let charge = Charge {
             caller: &record.owner,
             cost,
             step: &running.step,
-            effect_id: running.effect,
+            effect_id,
             task_id: record.id,
             store: &*self.engine.store,
         };
@@ -106,22 +114,26 @@ impl Runner<'_> {
         // Pausing keeps the answers that the task has gathered; failing would lose them.
         Some(result.unwrap_or_else(|error| {
             tracing::error!("the budget failed: {:?}", causes(&*error));
+            call.unsettled_charge = Some(effect_id);
             Verdict::Refused("The budget cannot be checked at the moment.".into())
         }))
     }
 
-    fn facts(&self, call: &Call, running: &Running, log: Log) -> Facts {
+    fn facts(&self, call: &Call, running: &Running, log: &Log, previous_draft: Option<Value>) -> Facts {
         let record = &self.record;
         let history: Vec<_> = log.iter().filter_map(|entry| entry.history().cloned()).collect();
+        let of_the_loop = log
+            .iter()
+            .find_map(|entry| if let Entry::RequestMetadata(metadata) = &**entry { Some(metadata) } else { None });
         Facts {
             task_id: record.id.to_string(),
             context_id: record.context.clone(),
             effect_id: running.effect.to_string(),
             caller: record.owner.clone(),
             message: history.get(call.message as usize).cloned().unwrap_or_default(),
-            metadata: call.metadata.clone(),
+            metadata: of_the_loop.filter(|_| call.message == 0).unwrap_or(&call.metadata).clone(),
             round: record.counts.drafts + 1,
-            previous_draft: last_output(&log),
+            previous_draft,
             history,
             extensions: self.extensions.clone(),
         }

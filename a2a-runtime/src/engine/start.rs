@@ -10,7 +10,6 @@ use crate::agent::caller::Caller;
 use crate::agent::contract::OutputKind;
 use crate::protocol::{Event, Failure, Message, TaskState};
 use crate::store::Receipt;
-use serde_json::Value;
 use std::sync::Arc;
 
 /// Every commit writes these again, so only so many are kept.
@@ -57,12 +56,8 @@ impl Engine {
                     _admitted = self.admit_pausing(&caller).await?;
                 }
                 let (target, message) = (Target::Skill(skill.id.clone()), change.receive(incoming.message));
-                self.open(
-                    &mut change,
-                    place,
-                    Call { target, fields: arguments, answer: Value::Null, message, metadata: incoming.metadata },
-                    run,
-                );
+                let call = Call { metadata: incoming.metadata, ..Call::new(target, arguments, message) };
+                self.open(&mut change, place, call, run);
             }
             Choice::Rejected { place, failure } => {
                 self.refuse(&mut change, place, incoming.message, TaskState::Rejected, failure)

@@ -189,12 +189,15 @@ impl Engine {
 impl Follower {
     /// With `is_new`, the evidence of the step that just began follows the snapshot as updates.
     async fn open(mut self: Box<Self>, is_new: bool, view: View) -> Result<Events> {
-        let log = self.engine.log(&self.record, true).await?;
-        let begins_step = is_new && self.record.running().is_some();
-        let last_status = log.iter().rposition(|entry| matches!(**entry, Entry::Status { .. })).filter(|_| begins_step);
-        let (folded, following) = log.split_at(last_status.map_or(log.len(), |place| place + 1));
-        let mut fold = Fold::default();
-        fold.extend(&self.record, folded);
+        let (begins_step, record) = (is_new && self.record.running().is_some(), &self.record);
+        let (mut fold, mut following, mut position) = (Fold::default(), Vec::new(), 0);
+        while position < record.log_length() {
+            following.extend(self.engine.read_on(record, &mut position, true).await?);
+            let may_follow =
+                |entry: &&Arc<Entry>| begins_step && matches!(***entry, Entry::Evidence(_) | Entry::Receipt(_));
+            let held = following.split_off(following.len() - following.iter().rev().take_while(may_follow).count());
+            fold.extend(record, &std::mem::replace(&mut following, held));
+        }
         self.replay.trail = fold.trail.clone();
         let mut opening = vec![Event::Task(fold.into_task(&self.record, view))];
         opening.extend(following.iter().filter_map(|entry| self.replay.event(&self.record, entry)));

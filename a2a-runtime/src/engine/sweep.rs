@@ -3,7 +3,7 @@
 use super::change::Change;
 use super::record::{Entry, Record};
 use super::{Engine, Result, store_failed};
-use crate::protocol::{Failure, Outcome, TaskState, Timestamp};
+use crate::protocol::{Failure, Outcome, Stage, TaskState, Timestamp};
 use crate::store::{Filter, Hint, Uuid, Whose};
 use futures_util::{StreamExt, stream};
 use std::collections::BTreeMap;
@@ -75,13 +75,16 @@ impl Engine {
         let Some(running) = record.running() else { return Ok(()) };
         let mut change = Change::after(&record);
         change.witness_running(Outcome::Failed);
-        let log =
-            if running.repeatable && running.runs < MOST_RUNS { self.log(&record, false).await? } else { Vec::new() };
+        let log = if running.repeatable && running.runs < MOST_RUNS { self.log(&record).await? } else { Vec::new() };
         let call = log
             .iter()
             .rev()
             .find_map(|entry| if let Entry::Call(call) = &**entry { Some((**call).clone()) } else { None });
-        match call.and_then(|call| self.job(&record, call)?.ok()).filter(|job| job.terms.idempotent) {
+        // A step that was still being charged has not begun.
+        match call
+            .and_then(|call| self.job(&record, call)?.ok())
+            .filter(|job| job.terms.idempotent || running.stage == Stage::Budget)
+        {
             Some(job) => self.begin(&mut change, job, running.effect, None),
             None => {
                 let message = "The step was cut off before it finished. It may or may not have had its effect.";

@@ -1,6 +1,5 @@
 //! What is stored of a model's loop. Every build can read it, so that a store always opens whole.
 
-use crate::protocol::Metadata;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::VecDeque;
@@ -35,6 +34,4 @@ pub struct Loop {
     pub waiting: VecDeque<ToolCall>,
     /// The current call's draft, which becomes its result if the caller accepts it.
     pub draft: Option<Value>,
-    /// Of the request that started the task.
-    pub metadata: Metadata,
 }

@@ -10,7 +10,7 @@ use crate::agent::contract::OutputKind;
 use crate::agent::definition::Run;
 use crate::agent::keys::AnswerType;
 use crate::agent::step::{Ending, Request, Resumption};
-use crate::protocol::{Failure, Metadata, Outcome, PauseKind, Stage, TaskState, Timestamp, media_type_matches};
+use crate::protocol::{Failure, Outcome, PauseKind, Stage, TaskState, Timestamp, media_type_matches};
 use crate::store::Uuid;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -36,8 +36,8 @@ impl Engine {
 
     /// Records a step, to be run once the change is committed. `decision` is what let it begin, and whose.
     pub(super) fn begin(&self, change: &mut Change, job: Job, effect: Uuid, decision: Option<(Outcome, &str)>) {
-        let (step, repeatable) = (job.call.target.name(), job.terms.idempotent);
         let is_charged = job.terms.cost > 0 && self.ports.budget.is_some();
+        let (step, repeatable) = (job.call.target.name(), job.terms.idempotent || is_charged);
         let stage = if is_charged { Stage::Budget } else { job.call.target.stage() };
         let runs =
             1 + change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
@@ -130,13 +130,7 @@ impl Engine {
         call: &Call,
         ending: Ending,
     ) -> Result<(), Failure> {
-        let next = |target, fields| Call {
-            target,
-            fields,
-            answer: Value::Null,
-            message: call.message,
-            metadata: Metadata::new(),
-        };
+        let next = |target, fields| Call::new(target, fields, call.message);
         let reviewed = change.record.skill.as_ref().and_then(|id| self.catalog.skill(id)).filter(|skill| skill.review);
         match (ending, reviewed) {
             (Ending::Output(draft), Some(skill)) => {

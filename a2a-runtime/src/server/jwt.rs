@@ -43,7 +43,7 @@ pub struct Jwt {
 
 enum Keys {
     Fixed(Arc<Key>),
-    Fetched(Box<KeySet>),
+    Fetched(Arc<KeySet>),
 }
 
 struct Key {
@@ -57,7 +57,7 @@ struct KeySet {
     client: reqwest::Client,
     cached: RwLock<Option<(Instant, Vec<Arc<Key>>)>>,
     /// When a fetch was last tried. Holding it is the right to try another.
-    tried: tokio::sync::Mutex<Option<Instant>>,
+    tried: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
 impl Jwt {
@@ -77,7 +77,7 @@ impl Jwt {
         let client =
             client.map_err(|error| ServeError(format!("Cannot set up TLS for the JWKS URL: {}.", causes(&error))))?;
         Ok(Self::new(
-            Keys::Fetched(Box::new(KeySet { url, client, cached: RwLock::default(), tried: None.into() })),
+            Keys::Fetched(Arc::new(KeySet { url, client, cached: RwLock::default(), tried: Arc::default() })),
             issuer,
             audience,
         ))
@@ -169,22 +169,29 @@ impl KeySet {
         Some(keys.iter().filter(|key| id.is_none() || key.id.as_deref() == id).cloned().collect())
     }
 
-    async fn keys(&self, id: Option<&str>, interval: Duration) -> Result<Vec<Arc<Key>>, AuthError> {
+    async fn keys(self: &Arc<Self>, id: Option<&str>, interval: Duration) -> Result<Vec<Arc<Key>>, AuthError> {
         let known = |age| self.cached(id, age).filter(|keys| !keys.is_empty());
         if let Some(keys) = known(FRESH_FOR) {
             return Ok(keys);
         }
-        let mut tried = match (self.tried.try_lock(), known(USABLE_FOR)) {
+        let mut tried = match (self.tried.clone().try_lock_owned(), known(USABLE_FOR)) {
             (Ok(tried), _) => tried,
             (Err(_), Some(keys)) => return Ok(keys),
-            (Err(_), None) => self.tried.lock().await,
+            (Err(_), None) => self.tried.clone().lock_owned().await,
         };
         if tried.is_none_or(|tried| tried.elapsed() >= interval) {
-            *tried = Some(Instant::now());
-            match self.fetch().await {
-                Ok(keys) => *self.cached.write().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), keys)),
-                Err(error) => tracing::error!("cannot fetch the JWKS: {}", causes(&*error)),
-            }
+            let set = self.clone();
+            // Spawned, or a client that hangs up would use up the turn and fetch nothing.
+            let refresh = tokio::spawn(async move {
+                *tried = Some(Instant::now());
+                match set.fetch().await {
+                    Ok(keys) => {
+                        *set.cached.write().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), keys))
+                    }
+                    Err(error) => tracing::error!("cannot fetch the JWKS: {}", causes(&*error)),
+                }
+            });
+            _ = refresh.await;
         }
         self.cached(id, USABLE_FOR)
             .ok_or_else(|| AuthError::Unavailable("no keys have been fetched in the last hour".into()))

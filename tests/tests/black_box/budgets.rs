@@ -1,6 +1,7 @@
 //! What a step costs.
 
 use crate::common::*;
+use a2a_runtime::store::{MemoryStore, Uuid};
 use a2a_runtime::{Allowance, Budget, Charge, Handle, Verdict, async_trait};
 use std::sync::{Arc, Mutex};
 
@@ -90,12 +91,18 @@ async fn an_allowance_is_renewed_each_period() {
 #[derive(Clone, Default)]
 struct Till {
     charges: Arc<Mutex<Vec<String>>>,
+    effects: Arc<Mutex<Vec<Uuid>>>,
     fails_until: usize,
+    hangs: bool,
 }
 
 #[async_trait]
 impl Budget for Till {
     async fn charge(&self, charge: Charge<'_>) -> Result<Verdict, BoxError> {
+        self.effects.lock().unwrap().push(charge.effect_id);
+        if self.hangs {
+            std::future::pending::<()>().await;
+        }
         let mut charges = self.charges.lock().unwrap();
         charges.push(format!("{} {} {}", charge.caller.id().unwrap(), charge.step, charge.cost));
         if charges.len() < self.fails_until { Err("SECRET".into()) } else { Ok(Verdict::Charged) }
@@ -118,11 +125,27 @@ async fn each_round_is_charged_and_an_approved_step_to_its_owner() {
 }
 
 #[tokio::test]
-async fn a_budget_that_fails_loses_no_answer_and_leaks_nothing() {
-    let (client, _) =
-        serve(Server::new(Metered).authenticator(tokens()).budget(Till { fails_until: 2, ..Till::default() })).await;
-    let owner = client.caller("a");
-    let held = owner.answer(&owner.send(call("ask")).await, "kept").await;
+async fn a_budget_that_fails_loses_no_answer_and_is_asked_again_under_the_same_id() {
+    let till = Till { fails_until: 2, ..Till::default() };
+    let owner = serve(Server::new(Metered).authenticator(tokens()).budget(till.clone())).await.0.caller("a");
+    let asked = owner.send(call("ask")).await;
+    let held = owner.answer(&asked, "kept").await;
     assert!(held.continuation()["kind"] == "budget" && !held.to_string().contains("SECRET"));
+    assert_refused(&held, &owner.send(bound(&asked, json!("for the earlier pause"))).await, "`id`");
     assert_eq!(owner.answer(&held, "something else").await.output(), "kept");
+    assert_eq!(json!(*till.effects.lock().unwrap()), json!(vec![&asked.continuation()["effectId"]; 2]));
+}
+
+#[tokio::test]
+async fn a_step_that_was_cut_off_while_it_was_charged_starts_again() {
+    let (store, till) = (MemoryStore::new(), Till::default());
+    let server = |hangs| {
+        Server::new(Metered).store(store.clone()).authenticator(tokens()).budget(Till { hangs, ..till.clone() })
+    };
+    let (client, handle) = serve_as_set(server(true).shutdown_grace(Duration::ZERO)).await;
+    let task = client.caller("a").start(work()).await;
+    let first = eventually("the charge", async || till.effects.lock().unwrap().first().copied()).await;
+    handle.shut_down().await;
+    assert_eq!(serve_as_set(server(false)).await.0.caller("a").until(&task, "COMPLETED").await.output(), "done");
+    assert_eq!(*till.effects.lock().unwrap(), [first; 2]);
 }

@@ -54,7 +54,7 @@ async fn a_body_is_taken_up_to_16_mib_and_no_endless_one_is_kept() {
 }
 
 #[tokio::test]
-async fn a_flood_of_tiny_objects_or_of_mistakes_gets_a_short_refusal() {
+async fn a_flood_of_tiny_values_or_of_mistakes_gets_a_short_refusal() {
     let (_probe, client) = capped(256).await;
     let arguments: Value = (0..50_000).map(|index| (format!("key{index}"), 0)).collect();
     let reply = client.try_send(skill("add", arguments)).await;
@@ -63,6 +63,8 @@ async fn a_flood_of_tiny_objects_or_of_mistakes_gets_a_short_refusal() {
     let request =
         json!({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": data(json!("HERE"))}});
     assert_eq!(client.post("/a2a", request.to_string().replace("\"HERE\"", &flood)).await.status(), 413);
+    let arrays = format!("[{}0]", "[0],".repeat(3_000_000));
+    assert_eq!(client.post("/a2a", request.to_string().replace("\"HERE\"", &arrays)).await.status(), 413);
     let as_text = client.send(text(&format!(r#"{{"skill": "add", "a": {flood}}}"#))).await;
     assert!(as_text.says().contains("more than 250000 objects"), "{}", as_text.says());
 }
@@ -117,6 +119,47 @@ async fn a_task_full_of_messages_can_only_be_accepted_or_canceled() {
 async fn by_default_a_task_takes_a_thousand_messages() {
     let (_probe, client) = capped(256).await;
     fill_with_messages(&client, 1000).await;
+}
+
+#[tokio::test]
+async fn a_task_full_of_bytes_can_only_be_accepted_or_canceled() {
+    let client = limited(Limits { history_bytes: 50_000, ..Limits::default() }).await;
+    let (task, long) = (client.send(skill("draft", json!({"text": "x"}))).await, "x".repeat(20_000));
+    for _ in 0..2 {
+        client.answer(&task, &long).await;
+    }
+    assert_eq!(client.try_send(text("more").to(&task)).await.code(), -32004);
+    assert_eq!(client.answer(&task, "accept").await.output(), format!("draft 3: {long}"));
+}
+
+#[tokio::test]
+async fn more_blocking_steps_than_threads_do_not_stall_the_store() {
+    struct Blocker(std::sync::Arc<tokio::sync::RwLock<()>>);
+
+    #[a2a_agent]
+    impl Blocker {
+        /// Holds its thread until the lock is free.
+        #[skill]
+        fn block(&self) {
+            while self.0.try_read().is_err() {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+        }
+    }
+
+    let (folder, lock) = (tempfile::tempdir().unwrap(), std::sync::Arc::new(tokio::sync::RwLock::new(())));
+    let held = lock.write().await;
+    let (client, _) = serve_as_set(
+        Server::new(Blocker(lock.clone())).store_url(format!("sqlite:{}/tasks.db", folder.path().display())),
+    )
+    .await;
+    let mut tasks = Vec::new();
+    for _ in 0..12 {
+        tasks.extend(join_all((0..50).map(|_| client.start(call("block")))).await);
+    }
+    assert_eq!(client.on("CancelTask", &tasks[0]).await["result"].state(), "CANCELED");
+    drop(held);
+    client.until(&tasks[599], "COMPLETED").await;
 }
 
 async fn fill_with_messages(client: &Client, limit: usize) {

@@ -141,6 +141,26 @@ async fn by_default_loopback_is_refused_whether_named_or_numbered() {
 }
 
 #[tokio::test]
+async fn a_receiver_of_0_3_that_lags_still_sees_each_state() {
+    let ((_probe, client), receiver) = (start(pushing()).await, Receiver::start().await);
+    receiver.is_down.store(true, SeqCst);
+    let message = json!({"messageId": "m", "role": "user", "parts": [{"kind": "data", "data": {"skill": "wipe", "target": "x"}}]});
+    let gate = client
+        .result(
+            "message/send",
+            json!({"message": message, "configuration": {"pushNotificationConfig": {"url": receiver.url}}}),
+        )
+        .await;
+    client.answer(&gate, "yes").await;
+    receiver.is_down.store(false, SeqCst);
+    let states = || receiver.taken.lock().unwrap().iter().map(|(_, task)| task.state().to_owned()).collect::<Vec<_>>();
+    assert_eq!(
+        eventually("three", async || Some(states()).filter(|all| all.len() >= 3)).await,
+        ["input-required", "working", "completed"]
+    );
+}
+
+#[tokio::test]
 async fn configs_are_bounded_and_checked() {
     let (_probe, client) = start(pushing()).await;
     let task = client.send(text("over, so nothing is sent")).await;

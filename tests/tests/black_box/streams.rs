@@ -42,6 +42,17 @@ async fn a_reader_that_does_not_read_holds_up_nobody() {
     assert!(!cfg!(target_os = "linux") || probe.memory("VmHWM") < 128 << 20);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "is slow in a debug build"]
+async fn a_stream_opens_on_a_long_task_without_holding_its_whole_log() {
+    let (mut probe, client) = started_with_auth().await;
+    let first = chunks(300_000, 0);
+    client.caller("a").send(first.clone()).await;
+    let events = probe.restart().await.caller("a").stream(first).await.rest().await;
+    assert!(folded(&events, "chunks") == all_chunks(300_000) && probe.memory("VmHWM") < 80 << 20);
+}
+
 #[tokio::test]
 async fn no_event_is_ahead_of_the_store() {
     let (_probe, client) = started().await;

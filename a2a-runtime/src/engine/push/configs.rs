@@ -105,7 +105,7 @@ impl Engine {
             None if count >= self.limits.push_configs_per_task => return Err(self.too_many_configs()),
             None => {
                 let mut fold = Fold::default();
-                fold.extend(record, &self.log(record, false).await?);
+                fold.extend(record, &self.log(record).await?);
                 (record.log_length(), Replay::after(record, fold.trail))
             }
         };

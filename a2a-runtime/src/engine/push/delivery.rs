@@ -6,7 +6,7 @@ use crate::agent::{BoxError, causes};
 use crate::engine::log::View;
 use crate::engine::record::{Entry, Record, decode, encode};
 use crate::engine::{Engine, Result, store_failed};
-use crate::protocol::{Event, Timestamp, v0_3};
+use crate::protocol::{Event, StatusUpdate, Task, Timestamp, v0_3};
 use crate::store::{Due, Hook};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
@@ -102,7 +102,7 @@ impl Engine {
         save(&done, due).await.map(drop)
     }
 
-    /// What to send for a run of entries. In 0.3 that is the whole task, at each change of state.
+    /// What to send for a run of entries. In 0.3 that is the task, with each status that it has had.
     async fn notification(
         &self,
         record: &Record,
@@ -110,10 +110,12 @@ impl Engine {
         run: &[Arc<Entry>],
     ) -> Result<Option<Vec<u8>>> {
         let event = run.iter().filter_map(|entry| subscription.replay.event(record, entry)).reduce(merge);
-        Ok(match (&*run[0], subscription.v0_3) {
-            (Entry::Status { .. }, true) => Some(encode(&v0_3::task(&self.snapshot(record, View::WHOLE).await?))),
-            (Entry::Evidence(_), _) | (_, true) => None,
-            (_, false) => event.as_ref().map(encode),
+        Ok(match (&*run[0], event, subscription.v0_3) {
+            (Entry::Status { .. }, Some(Event::StatusUpdate(StatusUpdate { status, metadata, .. })), true) => {
+                Some(encode(&v0_3::task(&Task { status, metadata, ..self.snapshot(record, View::WHOLE).await? })))
+            }
+            (Entry::Evidence(_), ..) | (.., true) => None,
+            (_, event, false) => event.as_ref().map(encode),
         })
     }
 }

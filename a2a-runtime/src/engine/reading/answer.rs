@@ -27,6 +27,8 @@ enum Content<'a> {
     Value(&'a Value),
     Text(&'a str),
     Empty,
+    /// It was meant for another pause.
+    Stale,
     /// There is something, but it is no answer.
     Unusable(&'static str),
 }
@@ -70,9 +72,7 @@ impl<'a> Given<'a> {
                 _ if tagged.next().is_some() => {
                     Content::Unusable("the message has more than one `structured_input` part")
                 }
-                Some(id) if *id != paused.effect.to_string() => {
-                    Content::Unusable("its `id` is not that of this question")
-                }
+                Some(id) if *id != paused.effect.to_string() => Content::Stale,
                 _ => Content::Value(value),
             };
             return Ok(Self { by_person: tag["answered_by"] == "person", ..given(content, id.is_some()) });
@@ -94,7 +94,7 @@ impl<'a> Given<'a> {
         match self.content {
             Content::Value(value) => value.clone(),
             Content::Text(text) => text::trimmed(text).trim_end_matches('.').to_lowercase().into(),
-            Content::Empty | Content::Unusable(_) => Value::Null,
+            Content::Empty | Content::Stale | Content::Unusable(_) => Value::Null,
         }
     }
 
@@ -106,6 +106,7 @@ impl<'a> Given<'a> {
         limits: &Limits,
     ) -> std::result::Result<Option<Meaning>, Problem> {
         let meaning = match (kind, &self.content, callable) {
+            (_, Content::Stale, _) => return Err(Problem::new("its `id` is not that of this question")),
             (PauseKind::Auth | PauseKind::Budget | PauseKind::Model, ..) => Meaning::GoOn,
             (PauseKind::Input, _, Some(callable)) if callable.method.answer_type == AnswerType::Unit => Meaning::GoOn,
             (_, Content::Unusable(why), _) => return Err(Problem::new(*why)),
@@ -143,7 +144,8 @@ impl<'a> Given<'a> {
                 _ => return feedback(&|form| form.read_text(text, true, limits)),
             },
             Content::Value(value) => value.clone(),
-            Content::Empty | Content::Unusable(_) => return Ok(Some(Meaning::Accept)),
+            Content::Empty => return Ok(Some(Meaning::Accept)),
+            Content::Stale | Content::Unusable(_) => Value::Null,
         };
         let is_known = |(key, value): (&String, &Value)| {
             key == "feedback" || (key == "accept" && (value.is_boolean() || value.is_null()))

@@ -36,11 +36,13 @@ pub enum Excess {
     Nesting(usize),
     #[error("it has more than {0} objects")]
     Objects(usize),
+    #[error("it has more than {0} values")]
+    Values(usize),
 }
 
 impl Excess {
     pub fn of(json: &[u8], limits: &Limits) -> Option<Self> {
-        let (mut depth, mut objects, mut in_string, mut escaped) = (0_usize, 0, false, false);
+        let (mut depth, mut objects, mut values, mut in_string, mut escaped) = (0_usize, 0, 1, false, false);
         for byte in json {
             match (in_string, byte) {
                 (true, _) if escaped => escaped = false,
@@ -48,8 +50,13 @@ impl Excess {
                 (_, b'"') => in_string = !in_string,
                 (false, b'[' | b'{') if depth == limits.nesting => return Some(Self::Nesting(depth)),
                 (false, b'{') if objects == limits.json_objects => return Some(Self::Objects(objects)),
-                (false, b'{') => (depth, objects) = (depth + 1, objects + 1),
-                (false, b'[') => depth += 1,
+                (false, b'[' | b'{' | b',') if values >= limits.json_values => {
+                    return Some(Self::Values(limits.json_values));
+                }
+                (false, b'[' | b'{') => {
+                    (depth, objects, values) = (depth + 1, objects + usize::from(*byte == b'{'), values + 1)
+                }
+                (false, b',') => values += 1,
                 (false, b']' | b'}') => depth = depth.saturating_sub(1),
                 _ => {}
             }
