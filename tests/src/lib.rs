@@ -3,6 +3,8 @@
 pub mod client;
 pub mod faulty;
 pub mod ledger;
+#[allow(non_camel_case_types)]
+pub mod manual;
 pub mod postgres;
 pub mod probe;
 pub mod process;

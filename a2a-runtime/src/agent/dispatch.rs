@@ -161,7 +161,11 @@ pub trait Unchecked<T> {
 
     fn __a2a_codec(&self) -> Codec<T> {
         // Fails the build, should a bound on a generic parameter ever get this far without an error.
-        const { panic!("a parameter's type lacks `Serialize`, `Deserialize` or `JsonSchema`") }
+        // The condition names `T`, or an optimised build would evaluate it even where nothing calls this.
+        const {
+            assert!(size_of::<T>() == usize::MAX, "a parameter's type lacks `Serialize`, `Deserialize` or `JsonSchema`")
+        };
+        unreachable!()
     }
 }
 

@@ -12,8 +12,6 @@ use std::fmt;
 use std::time::Duration;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-
 /// A way to an agent, with one caller's credentials. It is cheap to clone.
 ///
 /// ```
@@ -49,15 +47,7 @@ impl Connection {
         agent: impl Agent,
         configure: impl FnOnce(Server) -> Server,
     ) -> Result<Self, ServeError> {
-        // A setting that is given hides its variable, so a test runs alike in every shell.
-        let server = Server::new(agent)
-            .store(MemoryStore::new())
-            .public_url("http://localhost")
-            .anonymous(true)
-            .pause_ttl(30 * DAY)
-            .retention(30 * DAY)
-            .step_timeout(DAY)
-            .shutdown_grace(Duration::from_secs(20));
+        let server = Server::new(agent).without_environment().store(MemoryStore::new());
         let router = configure(server).path(IN_PROCESS_PATH).router().await?;
         Ok(Self { transport: Transport::InProcess(router), headers: HeaderMap::new() })
     }

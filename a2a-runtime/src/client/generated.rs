@@ -179,7 +179,9 @@ impl<T: Serialize> Writable<T> for Probe<T> {}
 
 pub trait Unwritable<T> {
     fn __a2a_write(&self, _: &T) -> Result<Value, String> {
-        const { panic!("an argument's type lacks `Serialize`") }
+        // The condition names `T`, or an optimised build would evaluate it even where nothing calls this.
+        const { assert!(size_of::<T>() == usize::MAX, "an argument's type lacks `Serialize`") };
+        unreachable!()
     }
 }
 

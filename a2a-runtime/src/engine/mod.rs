@@ -104,6 +104,7 @@ pub(crate) struct Origin {
     /// Whether it activates the structured-input extension.
     pub structured_input: bool,
     /// Whether it came in A2A 0.3, in which its push notifications are then sent.
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
     pub v0_3: bool,
 }
 

@@ -14,6 +14,7 @@ pub struct Incoming {
     pub message: Message,
     pub metadata: Metadata,
     pub output_modes: Vec<String>,
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
     pub push: Option<PushConfig>,
     pub origin: Origin,
 }

@@ -201,6 +201,13 @@ impl Server {
         self
     }
 
+    /// So that a test runs alike in every shell.
+    #[cfg(feature = "client")]
+    pub(crate) fn without_environment(mut self) -> Self {
+        self.given.ignores_environment = true;
+        self
+    }
+
     /// A way into the server from the same process. Its calls wait until the server has started.
     pub fn handle(&self) -> Handle {
         Handle { started: self.started.subscribe(), happenings: self.happenings.downgrade() }

@@ -32,6 +32,7 @@ pub struct Given {
     pub shutdown_grace: Option<Duration>,
     pub limits: Limits,
     pub only_v1: bool,
+    pub ignores_environment: bool,
     pub cors: Vec<String>,
     #[cfg(feature = "playground")]
     pub playground: bool,
@@ -55,43 +56,6 @@ pub struct PublicUrl {
     pub base: String,
     pub host: String,
     pub origin: String,
-}
-
-fn variable(name: &str) -> Result<Option<String>, ServeError> {
-    match std::env::var(name) {
-        Err(std::env::VarError::NotUnicode(_)) => Err(ServeError(format!("{name} is not valid Unicode."))),
-        value => Ok(value.ok().filter(|value| !value.trim().is_empty())),
-    }
-}
-
-/// The builder's text or else the variable's, read by `parse`.
-fn setting<T>(
-    name: &str,
-    given: Option<&String>,
-    expected: &str,
-    parse: impl FnOnce(&str) -> Option<T>,
-) -> Result<Option<T>, ServeError> {
-    let Some(text) = given.cloned().map_or_else(|| variable(name), |given| Ok(Some(given)))? else { return Ok(None) };
-    parse(text.trim()).map(Some).ok_or_else(|| ServeError(format!("{name} is {text:?}, but must be {expected}.")))
-}
-
-fn duration(name: &str, given: Option<Duration>, default: Duration) -> Result<Duration, ServeError> {
-    let given = given.map(|given| humantime::format_duration(given).to_string());
-    let may_be_zero = name == "A2A_SHUTDOWN_GRACE";
-    let parse = |text: &str| {
-        // A capital M could be minutes or months.
-        let is_ambiguous = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
-        humantime::parse_duration(&text.to_lowercase())
-            .ok()
-            .filter(|duration| !is_ambiguous && (may_be_zero || !duration.is_zero()))
-    };
-    Ok(setting(
-        name,
-        given.as_ref(),
-        "a length of time above zero, with its unit, such as 90s, 15m, 24h or 30d",
-        parse,
-    )?
-    .unwrap_or(default))
 }
 
 fn route(text: &str) -> Option<String> {
@@ -123,6 +87,48 @@ fn switch(text: &str) -> Option<bool> {
 }
 
 impl Given {
+    fn variable(&self, name: &str) -> Result<Option<String>, ServeError> {
+        match std::env::var(name) {
+            _ if self.ignores_environment => Ok(None),
+            Err(std::env::VarError::NotUnicode(_)) => Err(ServeError(format!("{name} is not valid Unicode."))),
+            value => Ok(value.ok().filter(|value| !value.trim().is_empty())),
+        }
+    }
+
+    /// The builder's text or else the variable's, read by `parse`.
+    fn setting<T>(
+        &self,
+        name: &str,
+        given: Option<&String>,
+        expected: &str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, ServeError> {
+        let Some(text) = given.cloned().map_or_else(|| self.variable(name), |given| Ok(Some(given)))? else {
+            return Ok(None);
+        };
+        parse(text.trim()).map(Some).ok_or_else(|| ServeError(format!("{name} is {text:?}, but must be {expected}.")))
+    }
+
+    fn duration(&self, name: &str, given: Option<Duration>, default: Duration) -> Result<Duration, ServeError> {
+        let given = given.map(|given| humantime::format_duration(given).to_string());
+        let may_be_zero = name == "A2A_SHUTDOWN_GRACE";
+        let parse = |text: &str| {
+            // A capital M could be minutes or months.
+            let is_ambiguous = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+            humantime::parse_duration(&text.to_lowercase())
+                .ok()
+                .filter(|duration| !is_ambiguous && (may_be_zero || !duration.is_zero()))
+        };
+        Ok(self
+            .setting(
+                name,
+                given.as_ref(),
+                "a length of time above zero, with its unit, such as 90s, 15m, 24h or 30d",
+                parse,
+            )?
+            .unwrap_or(default))
+    }
+
     pub fn resolve(&self) -> Result<Settings, ServeError> {
         self.limits.check().map_err(ServeError)?;
         const A_PATH: &str = "a path of letters, digits and `-._~/` that the server has no other use for";
@@ -131,7 +137,8 @@ impl Given {
         let card_path =
             route(card_path).filter(|path| !["", PING_PATH].contains(&path.as_str())).ok_or_else(bad_card_path)?;
         let is_free = |path: &String| ![PING_PATH, OLD_CARD_PATH, &card_path].contains(&path.as_str());
-        let path = setting("A2A_PATH", self.path.as_ref(), A_PATH, |text| route(text).filter(is_free))?
+        let path = self
+            .setting("A2A_PATH", self.path.as_ref(), A_PATH, |text| route(text).filter(is_free))?
             .unwrap_or("/a2a".into());
         let taken_below = |below| format!("{card_path}/").starts_with(&format!("{path}/{below}/"));
         if path == card_path || ["rest", "playground"].into_iter().any(taken_below) {
@@ -146,24 +153,20 @@ impl Given {
             })
         };
         Ok(Settings {
-            public_url: setting(
+            public_url: self.setting(
                 "A2A_PUBLIC_URL",
                 self.public_url.as_ref(),
                 "an http or https URL with no user and no query",
                 public_url,
             )?,
-            anonymous: setting(
-                "A2A_ANONYMOUS",
-                self.anonymous.map(|given| given.to_string()).as_ref(),
-                "1 or 0",
-                switch,
-            )?
-            .unwrap_or(false),
+            anonymous: self
+                .setting("A2A_ANONYMOUS", self.anonymous.map(|given| given.to_string()).as_ref(), "1 or 0", switch)?
+                .unwrap_or(false),
             times: Times {
-                pause_ttl: duration("A2A_PAUSE_TTL", self.pause_ttl, MONTH)?,
-                retention: duration("A2A_RETENTION", self.retention, MONTH)?,
-                step_timeout: duration("A2A_STEP_TIMEOUT", self.step_timeout, 24 * HOUR)?,
-                shutdown_grace: duration("A2A_SHUTDOWN_GRACE", self.shutdown_grace, Duration::from_secs(20))?,
+                pause_ttl: self.duration("A2A_PAUSE_TTL", self.pause_ttl, MONTH)?,
+                retention: self.duration("A2A_RETENTION", self.retention, MONTH)?,
+                step_timeout: self.duration("A2A_STEP_TIMEOUT", self.step_timeout, 24 * HOUR)?,
+                shutdown_grace: self.duration("A2A_SHUTDOWN_GRACE", self.shutdown_grace, Duration::from_secs(20))?,
             },
             v0_3: !self.only_v1,
             #[cfg(feature = "playground")]
@@ -177,12 +180,12 @@ impl Given {
     pub fn listen_address(&self) -> Result<Vec<SocketAddr>, ServeError> {
         let resolve = |text: &str| std::net::ToSocketAddrs::to_socket_addrs(text).ok().map(Vec::from_iter);
         let given =
-            setting("A2A_LISTEN", self.listen.as_ref(), "an address and a port, such as 127.0.0.1:8080", resolve)?;
+            self.setting("A2A_LISTEN", self.listen.as_ref(), "an address and a port, such as 127.0.0.1:8080", resolve)?;
         Ok(given.unwrap_or_else(|| vec![SocketAddr::from(([127, 0, 0, 1], 8080))]))
     }
 
     pub fn store_choice(&self, contract: &Contract) -> Result<StoreChoice, ServeError> {
-        let Some(text) = setting("A2A_STORE", self.store.as_ref(), "", |text| Some(text.to_owned()))? else {
+        let Some(text) = self.setting("A2A_STORE", self.store.as_ref(), "", |text| Some(text.to_owned()))? else {
             return Ok(StoreChoice::Sqlite(format!(".a2a/{}.db", contract.slug())));
         };
         let (scheme, rest) = text.split_once(':').unwrap_or((&text, ""));

@@ -61,6 +61,37 @@ async fn a_refusal_without_feedback_is_asked_what_to_change() {
 }
 
 #[tokio::test]
+async fn feedback_may_be_an_enum_of_words_and_objects() {
+    #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+    enum Wish {
+        Shorter,
+        Other(String),
+    }
+
+    struct Poet;
+
+    #[a2a_agent]
+    impl Poet {
+        /// Writes.
+        #[skill]
+        fn write(&self) -> Step<String> {
+            PoetContinuation::revise().review("long".into())
+        }
+
+        #[resume]
+        fn revise(&self, #[answer] wish: Wish) -> Step<String> {
+            PoetContinuation::revise().review(if let Wish::Other(words) = wish { words } else { "short".into() })
+        }
+    }
+
+    let (client, _) = serve(Server::new(Poet)).await;
+    let task = client.send(call("write")).await;
+    assert_eq!(client.send(data(json!({"feedback": {"Other": "odd"}})).to(&task)).await.output(), "odd");
+    assert_eq!(client.answer(&task, "Shorter").await.output(), "short");
+    assert_eq!(client.answer(&task, r#"{"Other": "even"}"#).await.output(), "even");
+}
+
+#[tokio::test]
 async fn a_continuation_reviews_a_typed_draft_with_typed_feedback() {
     struct Planner;
 

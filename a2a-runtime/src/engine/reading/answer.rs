@@ -162,7 +162,10 @@ impl<'a> Given<'a> {
                 Err(Problem::new("it both accepts the draft and gives feedback; accept it, or say what to change"))
             }
             (false, None) => Err(Problem::new("it does not say what to change")),
-            (false, Some(value)) => feedback(&|form| form.read_value(value.clone())),
+            (false, Some(value)) => match callable.and_then(Callable::wrapper) {
+                Some(name) => feedback(&|form| form.check(json!({name: value}))),
+                None => feedback(&|form| form.read_value(value.clone())),
+            },
         }
     }
 }

@@ -38,7 +38,7 @@ enum Payload<'a> {
     Data(Value),
     Text {
         text: &'a str,
-        may_be_object: bool,
+        may_hold_name: bool,
     },
     /// JSON that came as text, or why it is not JSON.
     Json(std::result::Result<Value, String>),
@@ -137,7 +137,7 @@ impl Rules<'_> {
         let arguments = match payload {
             Payload::Data(value) | Payload::Json(Ok(value)) => form.read_value(value),
             Payload::Json(Err(cause)) => Err(Problem::new(format!("the text is not valid JSON ({cause})"))),
-            Payload::Text { text, may_be_object } => form.read_text(text, may_be_object, self.limits),
+            Payload::Text { text, may_hold_name } => form.read_text(text, may_hold_name, self.limits),
         };
         match arguments.and_then(|arguments| Ok((callable.prepare(&arguments, &Value::Null)?, arguments))) {
             Ok((run, arguments)) => Ok(Choice::Skill { place, arguments, run }),
@@ -167,10 +167,10 @@ impl Rules<'_> {
     }
 }
 
-fn payload(message: &Message, may_be_object: bool) -> Payload<'_> {
+fn payload(message: &Message, may_hold_name: bool) -> Payload<'_> {
     let data = metadata(message, "input").or_else(|| message.parts.iter().find_map(Part::as_data));
     match (data, message.text()) {
-        (None, Some(text)) => Payload::Text { text, may_be_object },
+        (None, Some(text)) => Payload::Text { text, may_hold_name },
         (data, _) => Payload::Data(data.cloned().unwrap_or_else(|| json!({}))),
     }
 }

@@ -46,7 +46,7 @@ impl Form {
     pub fn read_value(&self, value: Value) -> Result<Value, Problem> {
         let is_bare = |inner: &Value| match value.as_object() {
             Some(object) => {
-                is_always(inner, "object") && !properties(&self.schema).any(|(name, _)| object.contains_key(name))
+                may_be_object(inner) && !properties(&self.schema).any(|(name, _)| object.contains_key(name))
             }
             None => true,
         };
@@ -56,11 +56,11 @@ impl Form {
         }
     }
 
-    /// Reads text. A sole string takes it as it is, unless `may_be_object` and it is JSON that holds that name.
-    pub fn read_text(&self, text: &str, may_be_object: bool, limits: &Limits) -> Result<Value, Problem> {
+    /// Reads text. A sole string takes it as it is, unless `may_hold_name` and it is JSON that holds that name.
+    pub fn read_text(&self, text: &str, may_hold_name: bool, limits: &Limits) -> Result<Value, Problem> {
         if let Some((name, inner)) = self.sole().filter(|(_, inner)| is_always(inner, "string")) {
             let object =
-                may_be_object.then(|| text::object(text, limits)).flatten().filter(|object| object.get(name).is_some());
+                may_hold_name.then(|| text::object(text, limits)).flatten().filter(|object| object.get(name).is_some());
             return self.check(object.unwrap_or_else(|| json!({name: chosen(text, inner).unwrap_or(text)})));
         }
         let json = text::unfenced(text);
@@ -87,6 +87,11 @@ impl Form {
             |name: &str, prefix: &str| format!("{}: <{prefix}{}>", json!(name), kind(&self.schema["properties"][name]));
         needed.iter().map(|name| field(name, "")).chain(optional.map(|name| field(name, "optional "))).collect()
     }
+}
+
+fn may_be_object(schema: &Value) -> bool {
+    integers::has_type(schema, "object")
+        || schema::COMBINATORS.iter().flat_map(|key| schema::list(&schema[key])).any(may_be_object)
 }
 
 /// The one variant of an enum that the text names, but for case and spaces.

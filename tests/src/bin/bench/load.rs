@@ -1,0 +1,107 @@
+//! A client that is light enough not to be what is measured.
+
+use crate::report::Sample;
+use a2a_tests::client::{Client, Json, skill, text};
+use futures_util::future::join_all;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{SendRequest, handshake};
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+
+pub const CONNECTIONS: usize = 32;
+
+pub struct Connection(SendRequest<String>);
+
+impl Connection {
+    pub async fn open(server: &Client) -> Self {
+        let socket = tokio::net::TcpStream::connect(server.base.trim_start_matches("http://")).await.unwrap();
+        socket.set_nodelay(true).unwrap();
+        let (sender, connection) = handshake(hyper_util::rt::TokioIo::new(socket)).await.unwrap();
+        tokio::spawn(connection);
+        Self(sender)
+    }
+
+    /// The token counts only where the probe requires one.
+    pub async fn post(&mut self, method: &str, params: Value) -> Incoming {
+        let headers = [
+            ("host", "localhost"),
+            ("content-type", "application/json"),
+            ("a2a-version", "1.0"),
+            ("authorization", "Bearer token-a"),
+        ];
+        let request = headers
+            .into_iter()
+            .fold(hyper::Request::post("/a2a"), |request, (name, value)| request.header(name, value));
+        let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
+        self.0.ready().await.unwrap();
+        self.0.send_request(request.body(body).unwrap()).await.unwrap().into_body()
+    }
+
+    pub async fn result(&mut self, method: &str, params: Value) -> Value {
+        let mut reply: Value =
+            serde_json::from_slice(&self.post(method, params).await.collect().await.unwrap().to_bytes()).unwrap();
+        reply.get_mut("result").map(Value::take).unwrap_or_else(|| panic!("{reply}"))
+    }
+
+    async fn send(&mut self, message: Value) -> Value {
+        self.result("SendMessage", Value::from_iter([("message", message)])).await["task"].take()
+    }
+
+    /// Does one piece of work, and checks its reply.
+    pub async fn perform(&mut self, work: Work) {
+        let (task, expected) = match work {
+            Work::Echo => (self.send(text("hello, agent")).await, "hello, agent"),
+            Work::Pause => return assert_eq!(self.send(skill("greet", json!({}))).await.state(), "INPUT_REQUIRED"),
+            Work::Greet => {
+                let task = self.send(skill("greet", json!({}))).await;
+                assert_eq!(self.send(text("Ann").to(&task)).await.state(), "INPUT_REQUIRED");
+                (self.send(text("2").to(&task)).await, "hello Ann x2")
+            }
+        };
+        assert_eq!((task.state(), task["artifacts"][0]["parts"][0]["text"].string()), ("COMPLETED", expected));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    Echo,
+    Greet,
+    Pause,
+}
+
+pub async fn connect(servers: &[Client], count: usize) -> Vec<Connection> {
+    join_all(servers.iter().cycle().take(count).map(Connection::open)).await
+}
+
+/// Keeps every connection busy for a time, and returns how long each piece of work took, in µs.
+pub async fn sustain(connections: &mut [Connection], work: Work, time: Duration) -> Sample {
+    let end = Instant::now() + time;
+    let keep_busy = async |connection: &mut Connection| {
+        let mut latencies = Vec::new();
+        while let Some(start) = Some(Instant::now()).filter(|now| *now < end) {
+            connection.perform(work).await;
+            latencies.push(start.elapsed().as_secs_f64() * 1e6);
+        }
+        latencies
+    };
+    Sample(join_all(connections.iter_mut().map(keep_busy)).await.concat())
+}
+
+pub async fn fill(server: &Client, work: Work, tasks: usize) {
+    const WRITERS: usize = 250;
+    let write = async |mut connection: Connection| {
+        for _ in 0..tasks / WRITERS {
+            connection.perform(work).await;
+        }
+    };
+    join_all(connect(std::slice::from_ref(server), WRITERS).await.into_iter().map(write)).await;
+}
+
+/// The user and system time of a process in seconds or, with `children`, that of those it has waited for.
+pub fn cpu_seconds(process: u32, children: bool) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    let fields = stat.rsplit_once(") ").unwrap_or_default().1.split(' ').skip(if children { 13 } else { 11 });
+    fields.take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+}

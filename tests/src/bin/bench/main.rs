@@ -1,0 +1,58 @@
+//! The benchmark. `tests/bench` builds its sides and runs it.
+//!
+//! Every figure is the median of rounds in which the sides take turns, and every target is a ratio
+//! within the run. It prints Markdown, and talks only to servers that it starts on loopback.
+
+mod builds;
+mod load;
+mod report;
+mod requests;
+mod scale;
+
+use a2a_tests::process::Process;
+use report::Report;
+use std::path::{Path, PathBuf};
+
+const SECTIONS: [&str; 9] =
+    ["requests", "latency", "chunks", "list", "paused", "subscribers", "postgres", "check", "build"];
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+fn probe(store: &str) -> Process {
+    Process::new(repository().join("target/release/probe")).env("A2A_STORE", store)
+}
+
+fn peer(name: &str) -> Process {
+    Process::new(repository().join("target/peers/release").join(name))
+}
+
+/// The default store's file, in the process's own folder.
+const SQLITE: &str = "sqlite:.a2a/probe.db";
+
+fn rounds() -> std::ops::Range<usize> {
+    0..std::env::var("BENCH_ROUNDS").map_or(5, |rounds| rounds.parse().expect("BENCH_ROUNDS is a number"))
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    assert!(asked.iter().all(|name| SECTIONS.contains(&name.as_str())), "the sections are {SECTIONS:?}");
+    let mut report = Report::default();
+    for section in SECTIONS.into_iter().filter(|section| asked.is_empty() || asked.iter().any(|name| name == section)) {
+        eprintln!("measuring {section}");
+        match section {
+            "requests" => requests::compare(&mut report).await,
+            "latency" => requests::latency(&mut report).await,
+            "chunks" => scale::chunks(&mut report).await,
+            "list" => scale::list(&mut report).await,
+            "paused" => scale::paused(&mut report).await,
+            "subscribers" => scale::subscribers(&mut report).await,
+            "postgres" => requests::postgres().await,
+            "check" => builds::check(&mut report),
+            _ => builds::cold(&mut report),
+        }
+    }
+    report.print_targets();
+}

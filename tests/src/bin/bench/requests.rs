@@ -1,0 +1,145 @@
+//! What one request costs.
+
+use crate::load::{CONNECTIONS, Work, connect, cpu_seconds, sustain};
+use crate::report::{Report, Sample, chart};
+use crate::{SQLITE, peer, probe, repository, rounds};
+use a2a_tests::postgres;
+use a2a_tests::process::Process;
+use futures_util::future::join_all;
+use std::io::{Seek, SeekFrom, Write};
+use std::time::{Duration, Instant};
+
+const WARM_UP: Duration = Duration::from_millis(500);
+const MEASURED: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default)]
+struct Figures {
+    cpu: Sample,
+    database_cpu: Sample,
+    rate: Sample,
+    p99: Sample,
+}
+
+impl Figures {
+    /// Adds a round on servers that are started for it.
+    async fn measure(&mut self, mut servers: Vec<Process>, work: Work, database: Option<&str>) {
+        let mut connections = connect(&join_all(servers.iter_mut().map(Process::start)).await, CONNECTIONS).await;
+        sustain(&mut connections, work, WARM_UP).await;
+        let mut processes = [servers.iter().map(Process::id).collect(), Vec::new()];
+        if let Some(url) = database {
+            let rows = postgres::connect(url)
+                .await
+                .query("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()", &[])
+                .await
+                .unwrap();
+            processes[1] = rows.iter().map(|row| row.get::<_, i32>(0).cast_unsigned()).collect();
+        }
+        let spent = || processes.each_ref().map(|ids| ids.iter().map(|id| cpu_seconds(*id, false)).sum::<f64>());
+        let (before, start) = (spent(), Instant::now());
+        let latencies = sustain(&mut connections, work, MEASURED).await;
+        let (after, done) = (spent(), latencies.0.len() as f64);
+        self.rate.0.push(done / start.elapsed().as_secs_f64());
+        self.cpu.0.push((after[0] - before[0]) * 1e6 / done);
+        self.database_cpu.0.push((after[1] - before[1]) * 1e6 / done);
+        self.p99.0.push(latencies.quantile(0.99) / 1000.0);
+    }
+}
+
+fn python() -> Process {
+    let script = repository().join("tests/peers/python_peer.py");
+    Process::new(repository().join("target/peers/python/bin/python"))
+        .env("SCRIPT", script.display())
+        .after(r#"exec "$0" "$SCRIPT""#)
+}
+
+pub async fn compare(report: &mut Report) {
+    type Side = (&'static str, fn() -> Process, Work);
+    let sides: [Side; 8] = [
+        ("Bare axum handler", || peer("floor"), Work::Echo),
+        ("a2a-runtime, memory", || probe("memory"), Work::Echo),
+        ("a2a-runtime, SQLite", || probe(SQLITE), Work::Echo),
+        ("Official Rust SDK, memory", || peer("official"), Work::Echo),
+        ("a2a-protocol-sdk, SQLite", || peer("protocol"), Work::Echo),
+        ("Official Python SDK, memory", python, Work::Echo),
+        ("a2a-runtime, memory: `greet`", || probe("memory"), Work::Greet),
+        ("a2a-runtime, SQLite: `greet`", || probe(SQLITE), Work::Greet),
+    ];
+    let mut figures = sides.map(|_| Figures::default());
+    for _ in rounds() {
+        for ((_, server, work), figures) in sides.iter().zip(&mut figures) {
+            figures.measure(vec![server()], *work, None).await;
+        }
+    }
+    println!("| Server | CPU each, µs | Each second | p99, ms |\n|---|--:|--:|--:|");
+    sides
+        .iter()
+        .zip(&figures)
+        .for_each(|((name, ..), Figures { cpu, rate, p99, .. })| println!("| {name} | {cpu} | {rate} | {p99} |"));
+    println!();
+    let bars: Vec<_> = sides
+        .iter()
+        .zip(&figures)
+        .take(6)
+        .map(|((name, ..), figures)| (*name, figures.cpu.median(), name.starts_with("a2a-runtime")))
+        .collect();
+    std::fs::write(
+        repository().join("docs/benchmark.svg"),
+        chart("Server CPU for one echo, in µs (less is better)", &bars),
+    )
+    .unwrap();
+    let [_, memory, sqlite, official, _, _, greet_memory, greet_sqlite] = figures.map(|figures| figures.cpu);
+    report.target("`echo` in memory against the official Rust SDK, CPU µs", &memory, &official, 0.5);
+    report.target("`echo` on SQLite against that SDK in memory, CPU µs", &sqlite, &official, 1.0);
+    report.target("`greet` against `echo`, in memory, CPU µs", &greet_memory, &memory, 4.0);
+    report.target("`greet` against `echo`, on SQLite, CPU µs", &greet_sqlite, &sqlite, 4.0);
+}
+
+/// The median µs to write one page over an old one, and sync it.
+fn sync_time() -> f64 {
+    const PAGE: [u8; 4096] = [1; 4096];
+    let mut file = tempfile::tempfile().unwrap();
+    let write = |index: u64| {
+        let start = Instant::now();
+        file.seek(SeekFrom::Start(index % 200 * 4096))
+            .and_then(|_| file.write_all(&PAGE))
+            .and_then(|()| file.sync_data())
+            .unwrap();
+        start.elapsed().as_secs_f64() * 1e6
+    };
+    Sample((0..1200).map(write).collect::<Vec<_>>().split_off(200)).median()
+}
+
+pub async fn latency(report: &mut Report) {
+    let alone = async |store| {
+        let mut server = probe(store);
+        let mut connection = connect(&[server.start().await], 1).await;
+        sustain(&mut connection, Work::Echo, WARM_UP).await;
+        sustain(&mut connection, Work::Echo, MEASURED).await.median()
+    };
+    let [mut sqlite, mut memory, mut sync, mut allowed] = <[Sample; 4]>::default();
+    for round in rounds() {
+        sqlite.0.push(alone(SQLITE).await);
+        memory.0.push(alone("memory").await);
+        sync.0.push(sync_time());
+        allowed.0.push(2.0 * sync.0[round] + 2.0 * memory.0[round]);
+    }
+    println!("On one connection, an `echo` in memory takes {memory} µs. One sync takes {sync} µs.\n");
+    report.target("`echo` on SQLite, one connection, against two syncs and twice memory's, µs", &sqlite, &allowed, 1.0);
+}
+
+pub async fn postgres() {
+    let mut sides = [1, 3].map(|replicas| (replicas, Figures::default()));
+    for _ in rounds() {
+        for (replicas, figures) in &mut sides {
+            let url = postgres::database().await;
+            figures.measure((0..*replicas).map(|_| probe(&url)).collect(), Work::Echo, Some(&url)).await;
+        }
+    }
+    println!(
+        "| Replicas | Their CPU each, µs | PostgreSQL's CPU each, µs | Each second | p99, ms |\n|---|--:|--:|--:|--:|"
+    );
+    for (replicas, Figures { cpu, database_cpu, rate, p99 }) in sides {
+        println!("| {replicas} | {cpu} | {database_cpu} | {rate} | {p99} |");
+    }
+    println!();
+}

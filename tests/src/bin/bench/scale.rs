@@ -1,0 +1,144 @@
+//! How costs grow with size.
+
+use crate::load::{Connection, Work, cpu_seconds, fill};
+use crate::report::{Report, Sample};
+use crate::{SQLITE, peer, probe, rounds};
+use a2a_runtime::store::{Filter, SqliteStore, Store, Whose};
+use a2a_tests::client::{Json, folded, skill, text};
+use a2a_tests::probe::chunk;
+use a2a_tests::process::Process;
+use http_body_util::BodyExt;
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+const MIB: f64 = (1 << 20) as f64;
+
+pub async fn chunks(report: &mut Report) {
+    let mut sizes = [100_000, 10_000].map(|count| (count, Sample::default()));
+    for _ in rounds() {
+        for (count, cpu) in &mut sizes {
+            // As many chunks in all for each size, since CPU time is counted in hundredths of a second.
+            let (mut server, bursts) = (probe(SQLITE), 300_000 / *count);
+            let client = server.start().await;
+            let before = cpu_seconds(server.id(), false);
+            for _ in 0..bursts {
+                let events = client.stream(skill("chunks", json!({"count": count}))).await.rest().await;
+                assert_eq!(
+                    events.iter().filter(|event| event.get("artifactUpdate").is_some()).count(),
+                    *count as usize
+                );
+                assert!(folded(&events, "chunks") == (0..*count).map(chunk).collect::<String>());
+            }
+            cpu.0.push((cpu_seconds(server.id(), false) - before) * 1000.0 / f64::from(bursts));
+        }
+    }
+    report.target("100,000 chunks against 10,000, on SQLite, CPU ms", &sizes[0].1, &sizes[1].1, 12.0);
+}
+
+async fn median_micros(mut act: impl AsyncFnMut()) -> f64 {
+    let mut times = Sample::default();
+    for _ in 0..101 {
+        let start = Instant::now();
+        act().await;
+        times.0.push(start.elapsed().as_secs_f64() * 1e6);
+    }
+    times.median()
+}
+
+/// A server that is stopped, with this many tasks in its store.
+async fn filled(mut server: Process, work: Work, tasks: usize) -> Process {
+    fill(&server.start().await, work, tasks).await;
+    server.signal("TERM");
+    server.exit().await;
+    server
+}
+
+pub async fn list(report: &mut Report) {
+    let mut sizes = Vec::new();
+    for tasks in [100_000, 10_000] {
+        sizes.push((
+            tasks,
+            filled(probe(SQLITE).env("PROBE_AUTH", 1), Work::Echo, tasks).await,
+            <[Sample; 3]>::default(),
+        ));
+    }
+    let filter = Filter { whose: Whose::Owner("a".into()), context: None, state: None, since: None };
+    for _ in rounds() {
+        for (tasks, server, [whole, page, count]) in &mut sizes {
+            let mut connection = Connection::open(&server.start().await).await;
+            whole.0.push(
+                median_micros(async || {
+                    assert_eq!(connection.result("ListTasks", json!({})).await["totalSize"], *tasks)
+                })
+                .await,
+            );
+            server.kill();
+            let store = SqliteStore::open(server.database()).unwrap();
+            page.0
+                .push(median_micros(async || assert_eq!(store.list(&filter, None, 50).await.unwrap().len(), 50)).await);
+            count.0.push(median_micros(async || assert_eq!(store.count(&filter).await.unwrap(), *tasks as u64)).await);
+            store.close().await;
+        }
+    }
+    println!("| Tasks | `ListTasks`, µs | Its query for the page, µs | Its count, µs |\n|---|--:|--:|--:|");
+    sizes.iter().for_each(|(tasks, _, [whole, page, count])| println!("| {tasks} | {whole} | {page} | {count} |"));
+    println!();
+    report.target("The query for a page among 100,000 tasks against 10,000, µs", &sizes[0].2[1], &sizes[1].2[1], 2.0);
+}
+
+pub async fn paused(report: &mut Report) {
+    let mut sizes = Vec::new();
+    for tasks in [1_000_000, 100_000] {
+        sizes.push((filled(probe(SQLITE), Work::Pause, tasks).await, <[Sample; 2]>::default()));
+    }
+    for _ in rounds() {
+        for (server, [start_up, memory]) in &mut sizes {
+            let start = Instant::now();
+            server.spawn();
+            while !server.log().contains("listening on") && start.elapsed() < a2a_tests::PATIENCE {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+            Connection::open(&server.listening().await).await.perform(Work::Echo).await;
+            start_up.0.push(start.elapsed().as_secs_f64() * 1000.0);
+            // Its peak counts, so wait for the search for stranded pauses that follows a start.
+            let mut spent = -1.0;
+            while cpu_seconds(server.id(), false) > spent + 0.02 {
+                spent = cpu_seconds(server.id(), false);
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            memory.0.push(server.memory("VmHWM") as f64 / MIB);
+            server.kill();
+        }
+    }
+    let (large, small) = (&sizes[0].1, &sizes[1].1);
+    report.target("1,000,000 paused tasks against 100,000, ms from start to first reply", &large[0], &small[0], 1.5);
+    report.target("The same, peak memory in MiB", &large[1], &small[1], 1.5);
+}
+
+pub async fn subscribers(report: &mut Report) {
+    const SUBSCRIBERS: usize = 10_000;
+    let mut sides = [(probe(SQLITE), skill("sleep", json!({"ms": 600_000}))), (peer("official"), text("wait"))]
+        .map(|side| (side, Sample::default()));
+    for _ in rounds() {
+        for ((server, message), memory) in &mut sides {
+            let client = server.start().await.header("a2a-version", "1.0");
+            let task = client.start(message.clone()).await;
+            let (before, mut open) = (server.memory("VmRSS"), Vec::new());
+            for _ in 0..SUBSCRIBERS {
+                let mut connection = Connection::open(&client).await;
+                let mut events = connection.post("SubscribeToTask", json!({"id": task["id"]})).await;
+                let first = events.frame().await.unwrap().unwrap().into_data().unwrap();
+                assert!(first.starts_with(b"data:") && str::from_utf8(&first).unwrap().contains(task["id"].string()));
+                open.push((connection, events));
+            }
+            memory.0.push((server.memory("VmRSS") - before) as f64 / 1024.0 / SUBSCRIBERS as f64);
+            server.kill();
+        }
+    }
+    report.target(
+        "Each of 10,000 idle subscribers against the official Rust SDK's, KiB",
+        &sides[0].1,
+        &sides[1].1,
+        1.0,
+    );
+}
