@@ -2,7 +2,7 @@
 
 use super::BoxFuture;
 use super::caller::Caller;
-use crate::protocol::{Error, Message, Metadata, Part, Task};
+use crate::protocol::{Error, Message, Metadata, Part, Said, Task};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::fmt;
@@ -38,8 +38,8 @@ pub(crate) struct Facts {
     pub context_id: String,
     pub effect_id: String,
     pub caller: Caller,
-    pub message: Arc<Message>,
-    pub history: Vec<Arc<Message>>,
+    pub message: Arc<Said>,
+    pub history: Vec<Arc<Said>>,
     pub metadata: Metadata,
     pub extensions: http::Extensions,
     pub round: u32,
@@ -112,7 +112,7 @@ impl Context {
 
     /// The message that gave this method its arguments or its answer.
     pub fn message(&self) -> &Message {
-        &self.facts.message
+        self.facts.message.message()
     }
 
     /// The files of [`Self::message`].
@@ -122,7 +122,7 @@ impl Context {
 
     /// The task's messages up to the start of this step, oldest first.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
-        self.facts.history.iter().map(Arc::as_ref)
+        self.facts.history.iter().map(|said| said.message())
     }
 
     /// The `metadata` of the request that carried [`Self::message`], if that was the owner's.

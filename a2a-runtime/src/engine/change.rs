@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// A tail heavier than this moves to pages, which bounds what each commit writes again.
-const TAIL_WEIGHT: u64 = 4 << 10;
+const TAIL_WEIGHT: u64 = 6 << 10;
 const PAGE_WEIGHT: u64 = 64 << 10;
 const ENTRY_OVERHEAD: u64 = 100;
 /// So that empty chunks, too, run into the limit.
@@ -57,7 +57,8 @@ impl Change {
 
     pub fn after(record: &Record) -> Self {
         debug_assert!(!record.state.is_terminal(), "a finished task never changes");
-        let record = Record { version: record.version + 1, ..record.clone() };
+        let mut record = Record { version: record.version + 1, ..record.clone() };
+        record.tail.reserve(4);
         Self { first_new: record.tail.len(), record, job: None, receipt: None, hook: None }
     }
 
@@ -90,7 +91,7 @@ impl Change {
     /// Adds a caller's message to the history, and returns its place there.
     pub fn receive(&mut self, message: Message) -> u32 {
         let (task_id, context_id) = (Some(self.record.id.to_string()), Some(self.record.context.clone()));
-        self.push(Entry::Message(Arc::new(Message { task_id, context_id, ..message })));
+        self.push(Entry::Message(Arc::new(Message { task_id, context_id, ..message }.into())));
         self.record.counts.messages - 1
     }
 
@@ -107,7 +108,7 @@ impl Change {
     pub fn enter(&mut self, state: TaskState, phase: Phase, message: Option<Message>, failure: Option<Failure>) {
         let at = self.tick();
         (self.record.state, self.record.phase, self.record.progress) = (state, phase, None);
-        self.push(Entry::Status { state, at, message: message.map(Arc::new), failure });
+        self.push(Entry::Status { state, at, message: message.map(|message| Arc::new(message.into())), failure });
     }
 
     pub fn witness(&mut self, step: &str, stage: Stage, outcome: Outcome, effect: Uuid, by: Option<&str>) {

@@ -54,7 +54,7 @@ impl Engine {
             let won = match result {
                 Ok(won) => won,
                 Err(_) if job.is_none() => engine.has_landed(&sealed).await.unwrap_or(false),
-                Err(_) => patiently(&mut watch, || engine.has_landed(&sealed)).await.unwrap_or(false),
+                Err(_) => Box::pin(patiently(&mut watch, || engine.has_landed(&sealed))).await.unwrap_or(false),
             };
             if let Some(job) = job.filter(|_| won) {
                 let record = sealed.record.clone();
@@ -84,7 +84,7 @@ impl Engine {
             self.hub.report_fault(sealed.record.id);
             Ok(self.commit(sealed).await? || self.has_landed(sealed).await?)
         };
-        patiently(watch, again).await.unwrap_or(false)
+        Box::pin(patiently(watch, again)).await.unwrap_or(false)
     }
 
     async fn has_landed(&self, sealed: &Sealed) -> Result<bool> {

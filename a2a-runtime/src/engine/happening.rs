@@ -40,7 +40,7 @@ impl Engine {
                 Some(Happening::Evidence { task_id: record.id.to_string(), evidence: evidence.clone() })
             }
             Entry::Status { message: Some(message), .. } => Some(Happening::Paused {
-                pause: Pause::of(message)?,
+                pause: Pause::of(message.message())?,
                 owner: record.owner.clone(),
                 who: record.paused()?.who.clone(),
             }),

@@ -5,10 +5,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use uuid::{Builder, Uuid};
 
+/// From a cryptographic generator that the operating system seeds.
 pub fn random_bytes<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the operating system has a source of randomness");
-    bytes
+    rand::random()
 }
 
 /// In order of time, which keeps indexes cheap, with all 74 other bits freshly random: an id is an

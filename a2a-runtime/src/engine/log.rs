@@ -1,15 +1,12 @@
-//! Reading a task's log, and folding it into the task that callers see.
+//! Reading a task's log.
 
-use super::record::{Entry, OutputParts, Record, decode};
+use super::record::{Entry, Record, decode};
+use super::snapshot::{Fold, Snapshot};
 use super::{Engine, Result, store_failed};
-use crate::protocol::{
-    Artifact, Content, Error, ErrorKind, Evidence, Failure, Message, Metadata, Part, Task, TaskStatus,
-};
-use serde_json::{Value, json};
-use std::collections::HashMap;
+use crate::protocol::{Error, ErrorKind, Task};
+use serde_json::Value;
 use std::sync::Arc;
 
-pub const OUTPUT: &str = "output";
 const PAGES_PER_READ: usize = 16;
 
 pub type Log = Vec<Arc<Entry>>;
@@ -85,121 +82,15 @@ impl Engine {
         Ok(log)
     }
 
-    pub(super) async fn snapshot(&self, record: &Record, view: View) -> Result<Task> {
+    pub(super) async fn task(&self, record: &Record, view: View) -> Result<Task> {
+        self.snapshot(record, view).await.map(Task::from)
+    }
+
+    pub(super) async fn snapshot(&self, record: &Record, view: View) -> Result<Snapshot> {
         let (mut fold, mut position) = (Fold::default(), 0);
         while position < record.log_length() {
             fold.extend(record, &self.read_on(record, &mut position, view.artifacts).await?);
         }
-        Ok(fold.into_task(record, view))
-    }
-}
-
-/// A task's metadata, as it builds up.
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
-pub struct Trail {
-    pub evidence: Vec<Evidence>,
-    pub failure: Option<Failure>,
-}
-
-impl Trail {
-    pub fn metadata(&self) -> Metadata {
-        let evidence = (!self.evidence.is_empty()).then(|| ("evidence".to_owned(), json!(self.evidence)));
-        self.failure.as_ref().map(|failure| ("error".to_owned(), json!(failure))).into_iter().chain(evidence).collect()
-    }
-}
-
-#[derive(Default)]
-pub struct Fold {
-    pub trail: Trail,
-    status_message: Option<Arc<Message>>,
-    history: Vec<Arc<Message>>,
-    artifacts: Vec<Artifact>,
-    places: HashMap<String, usize>,
-}
-
-impl Fold {
-    pub fn extend(&mut self, record: &Record, entries: &[Arc<Entry>]) {
-        for entry in entries {
-            self.history.extend(entry.history().cloned());
-            match &**entry {
-                Entry::Status { message, failure, .. } => {
-                    (self.status_message, self.trail.failure) = (message.clone(), failure.clone())
-                }
-                Entry::Evidence(evidence) => self.trail.evidence.push(evidence.clone()),
-                Entry::Chunk { name, part, append: true, .. } if self.places.contains_key(&**name) => {
-                    append(&mut self.artifacts[self.places[&**name]].parts, part);
-                }
-                other => other.artifact(record).into_iter().for_each(|artifact| self.put(artifact)),
-            }
-        }
-    }
-
-    fn put(&mut self, artifact: Artifact) {
-        match self.places.get(&artifact.artifact_id) {
-            Some(place) => self.artifacts[*place] = artifact,
-            None => {
-                self.places.insert(artifact.artifact_id.clone(), self.artifacts.len());
-                self.artifacts.push(artifact);
-            }
-        }
-    }
-
-    pub fn into_task(self, record: &Record, view: View) -> Task {
-        let message = record.progress.clone().or(self.status_message).map(Arc::unwrap_or_clone);
-        let older = self.history.len().saturating_sub(view.history);
-        Task {
-            id: record.id.to_string(),
-            context_id: record.context.clone(),
-            status: TaskStatus { state: record.state, message, timestamp: Some(record.updated) },
-            artifacts: self.artifacts,
-            history: self.history.into_iter().skip(older).map(Arc::unwrap_or_clone).collect(),
-            metadata: self.trail.metadata(),
-        }
-    }
-}
-
-/// Chunks of the same plain text become one part.
-fn append(parts: &mut Vec<Part>, chunk: &Part) {
-    if let Some(Part { content: Content::Text(text), media_type, filename, metadata }) = parts.last_mut()
-        && let Content::Text(more) = &chunk.content
-        && (&*media_type, &*filename, &*metadata) == (&chunk.media_type, &chunk.filename, &chunk.metadata)
-    {
-        text.push_str(more);
-    } else {
-        parts.push(chunk.clone());
-    }
-}
-
-impl Entry {
-    /// The artifact, or the chunk of one, that the entry stands for.
-    pub(super) fn artifact(&self, record: &Record) -> Option<Artifact> {
-        let named = |name: &str, parts| Artifact { artifact_id: name.into(), name: name.into(), parts };
-        match self {
-            Self::Chunk { name, part, .. } => Some(named(name, vec![part.clone()])),
-            Self::Output { value, .. } => Some(named(OUTPUT, output(value, self.output_parts()?))),
-            // With an id of its own, so that it replaces no artifact that the skill called `error`.
-            Self::FailureArtifact(text) => {
-                Some(Artifact { artifact_id: format!("error-{}", record.id), ..named("error", vec![Part::text(text)]) })
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn output_parts(&self) -> Option<&OutputParts> {
-        match self {
-            Self::Output { parts, .. } if !matches!(parts, OutputParts::None) => Some(parts),
-            _ => None,
-        }
-    }
-}
-
-fn output(value: &Value, parts: &OutputParts) -> Vec<Part> {
-    let text = || Part::text(format!("{value}\n"));
-    let data = |media_type| Part::data(value.clone()).typed(media_type);
-    match (parts, value) {
-        (OutputParts::Text, Value::String(text)) => vec![Part::text(text)],
-        (OutputParts::Data(media_type), _) => vec![data(media_type)],
-        (OutputParts::Both(media_type), _) => vec![text(), data(media_type)],
-        _ => vec![text()],
+        Ok(fold.finish(record, view))
     }
 }

@@ -27,6 +27,7 @@ mod record;
 mod reply;
 mod runner;
 mod send;
+mod snapshot;
 mod start;
 mod stream;
 mod sweep;
@@ -35,7 +36,7 @@ mod transition;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use ids::random_id;
-pub(crate) use send::check_tenant;
+pub(crate) use send::{Sent, check_tenant};
 pub(crate) use stream::Events;
 
 use crate::agent::caller::Caller;

@@ -4,9 +4,9 @@ use super::Engine;
 use super::change::Change;
 use super::ids::random_id;
 use super::job::{Job, Terms, Work};
-use super::log::OUTPUT;
 use super::reading::Problem;
 use super::record::{Call, Entry, Record, Target};
+use super::snapshot::OUTPUT;
 use super::transcript::{Loop, ToolCall, Turn};
 use crate::agent::card::shortened;
 use crate::agent::causes;
@@ -203,8 +203,12 @@ async fn take_turn(settings: &ModelLoop, context: &Context, prompt: &Prompt) -> 
 }
 
 fn transcript(log: &[Arc<Entry>]) -> Vec<Item> {
-    let mut items: Vec<_> =
-        log.iter().find_map(|entry| entry.history()).map(|first| Item::User(said(first))).into_iter().collect();
+    let mut items: Vec<_> = log
+        .iter()
+        .find_map(|entry| entry.history())
+        .map(|first| Item::User(said(first.message())))
+        .into_iter()
+        .collect();
     let mut calls = [].iter();
     for entry in log {
         match &**entry {

@@ -150,7 +150,7 @@ impl Engine {
     async fn earlier_tasks(&self, facts: &Facts, which: Earlier) -> Result<Vec<EarlierTask>> {
         let (ids, limit): (Vec<Uuid>, _) = match which {
             Earlier::Referenced => {
-                let named = facts.history.iter().flat_map(|message| &message.reference_task_ids);
+                let named = facts.history.iter().flat_map(|message| &message.message().reference_task_ids);
                 let mut seen = std::collections::HashSet::new();
                 let ids = named.filter_map(|id| Uuid::try_parse(id.trim()).ok()).filter(|id| seen.insert(*id));
                 (ids.take(self.limits.page_size).collect(), usize::MAX)
@@ -177,6 +177,6 @@ impl Engine {
     async fn earlier_task(&self, owner: &Actor, id: Uuid) -> Result<EarlierTask> {
         let record = self.owned(owner, id).await?;
         let output = if record.state == TaskState::Completed { self.last_output(&record).await? } else { None };
-        Ok(EarlierTask { skill: record.skill.clone(), task: self.snapshot(&record, View::WHOLE).await?, output })
+        Ok(EarlierTask { skill: record.skill.clone(), task: self.task(&record, View::WHOLE).await?, output })
     }
 }

@@ -61,9 +61,9 @@ impl Engine {
 
     pub(super) async fn shown(&self, record: &Record, access: Access, view: View) -> Result<Task> {
         if access != Access::Approver {
-            return self.snapshot(record, view).await;
+            return self.task(record, view).await;
         }
-        let task = self.snapshot(record, View { history: 0, artifacts: false }).await?;
+        let task = self.task(record, View { history: 0, artifacts: false }).await?;
         Ok(approver_view(record, task.status.message))
     }
 
@@ -93,7 +93,7 @@ impl Engine {
             let mut change = Change::after(&record);
             change.cancel(None);
             if let Some(record) = self.launch(change).await? {
-                return self.snapshot(&record, View::WHOLE).await;
+                return self.task(&record, View::WHOLE).await;
             }
             // A step that emits without a break would win every race.
             self.hub.contend(id);

@@ -2,7 +2,7 @@
 
 use super::transcript::{Loop, Turn};
 use crate::agent::caller::{Caller, Who};
-use crate::protocol::{Content, Evidence, Failure, Message, Metadata, Part, PauseKind, Stage, TaskState, Timestamp};
+use crate::protocol::{Content, Evidence, Failure, Metadata, Part, PauseKind, Said, Stage, TaskState, Timestamp};
 use crate::store::{Head, Uuid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub struct Record {
     pub phase: Phase,
     /// The latest progress message, for reads that skip the bulk of the log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub progress: Option<Arc<Message>>,
+    pub progress: Option<Arc<Said>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub output_modes: Vec<String>,
     /// A digest of the last accepted answer and when it came, to catch a double click.
@@ -135,19 +135,19 @@ impl Target {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     /// From a caller.
-    Message(Arc<Message>),
+    Message(Arc<Said>),
     /// A change of state. Its message is part of the history.
     Status {
         state: TaskState,
         at: Timestamp,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        message: Option<Arc<Message>>,
+        message: Option<Arc<Said>>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         failure: Option<Failure>,
     },
     Progress {
         at: Timestamp,
-        message: Arc<Message>,
+        message: Arc<Said>,
     },
     Chunk {
         name: Arc<str>,
@@ -192,7 +192,7 @@ impl Entry {
     }
 
     /// The message that it adds to the history.
-    pub fn history(&self) -> Option<&Arc<Message>> {
+    pub fn history(&self) -> Option<&Arc<Said>> {
         match self {
             Self::Message(message) | Self::Status { message: Some(message), .. } => Some(message),
             _ => None,
@@ -202,9 +202,11 @@ impl Entry {
     /// The bytes of what a caller or a skill put in it.
     pub fn size(&self) -> u64 {
         match self {
-            Self::Message(message) => json_size(message),
-            Self::Status { message, failure, .. } => json_size(&(message, failure)),
-            Self::Progress { message, .. } => message.parts.iter().map(part_size).sum(),
+            Self::Message(message) => message.size(),
+            Self::Status { message, failure, .. } => {
+                message.as_deref().map_or(0, Said::size) + failure.as_ref().map_or(0, json_size)
+            }
+            Self::Progress { message, .. } => message.message().parts.iter().map(part_size).sum(),
             Self::Chunk { part, .. } => part_size(part),
             Self::Output { value: Value::String(text), .. } | Self::FailureArtifact(text) | Self::ToolResult(text) => {
                 text.len() as u64
@@ -277,7 +279,7 @@ impl Record {
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(1000);
     serde_json::to_writer(&mut bytes, value).expect("stored types have only string keys");
     bytes
 }

@@ -9,7 +9,7 @@ use super::{Engine, Result, ids, shutting_down};
 use crate::agent::context::Facts;
 use crate::agent::definition::Run;
 use crate::agent::step::Ending;
-use crate::protocol::{Failure, Part, TaskState};
+use crate::protocol::{Failure, Part, Said, TaskState};
 use std::sync::Arc;
 use tracing::Instrument;
 
@@ -29,7 +29,7 @@ impl Engine {
         incoming: &mut Incoming,
     ) -> Result<Replied> {
         let (step_place, (skill, callable)) = (self.steps.admit()?, self.catalog.skill_at(place));
-        let message = Arc::new(incoming.message.clone());
+        let message = Arc::new(Said::from(incoming.message.clone()));
         let facts = Facts {
             task_id: String::new(),
             context_id: draft.context.clone(),

@@ -6,9 +6,10 @@ use super::change::Change;
 use super::commit::patiently;
 use super::hub::Watch;
 use super::job::{Job, Terms, Work};
-use super::log::{Log, OUTPUT};
+use super::log::Log;
 use super::port::{Body, Sign};
 use super::record::{Call, Entry, Phase, Record, Running};
+use super::snapshot::OUTPUT;
 use crate::agent::causes;
 use crate::agent::context::{Emission, Facts};
 use crate::protocol::{Failure, Outcome, Part, PauseKind, Stage};
@@ -64,7 +65,7 @@ impl Runner<'_> {
         let (engine, Job { mut call, work, terms }) = (self.engine, job);
         if running.stage == Stage::Budget {
             let mut change = Change::after(&self.record);
-            if let Verdict::Refused(reason) = self.charge(terms.cost, &mut call, &running).await? {
+            if let Verdict::Refused(reason) = Box::pin(self.charge(terms.cost, &mut call, &running)).await? {
                 change.witness_running(Outcome::Paused);
                 engine.pause(&mut change, PauseKind::Budget, call, &reason);
                 return self.insist(change).await?;
@@ -170,7 +171,7 @@ impl Runner<'_> {
         let entry = match emission {
             Emission::Chunk { name, part, append, last } => Entry::Chunk { name, part, append, last },
             Emission::Progress(text) => {
-                Entry::Progress { at: change.tick(), message: Arc::new(change.say(vec![Part::text(text)])) }
+                Entry::Progress { at: change.tick(), message: Arc::new(change.say(vec![Part::text(text)]).into()) }
             }
             Emission::Preview(text) => {
                 let append = std::mem::replace(&mut self.is_previewing, true);

@@ -4,6 +4,7 @@ use super::catalog::metadata;
 use super::hub::Watch;
 use super::log::View;
 use super::record::Record;
+use super::snapshot::Snapshot;
 use super::stream::Events;
 use super::{Actor, Engine, Origin, Result, push_is_off, shutting_down};
 use crate::protocol::{Content, Error, Event, Message, Metadata, PushConfig, Role, SendRequest};
@@ -31,17 +32,34 @@ pub enum Accepted {
     },
 }
 
+/// The reply to `SendMessage`. It serialises as the [`Event`] that it converts into.
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+pub enum Sent {
+    Whole(Event),
+    Task { task: Snapshot },
+}
+
+impl From<Sent> for Event {
+    fn from(sent: Sent) -> Self {
+        match sent {
+            Sent::Whole(event) => event,
+            Sent::Task { task } => Self::Task(task.into()),
+        }
+    }
+}
+
 impl Engine {
     /// `SendMessage`.
-    pub async fn send(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Event> {
+    pub async fn send(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Sent> {
         let (view, waits) = (view(&request)?, !request.configuration.return_immediately);
         match self.accept(origin, request).await? {
-            Accepted::Whole(event) => Ok(trimmed(*event, view)),
+            Accepted::Whole(event) => Ok(Sent::Whole(trimmed(*event, view))),
             Accepted::Task { mut record, mut watch, .. } => {
                 while waits && record.running().is_some() {
                     record = watch.after(record.version).await?;
                 }
-                self.snapshot(&record, view).await.map(Event::Task)
+                self.snapshot(&record, view).await.map(|task| Sent::Task { task })
             }
         }
     }
@@ -76,7 +94,7 @@ impl Engine {
             origin,
         };
         match (task_id, incoming.origin.actor.clone()) {
-            (Some(task_id), _) => self.answer(&task_id, incoming).await,
+            (Some(task_id), _) => Box::pin(self.answer(&task_id, incoming)).await,
             (None, Actor::Caller(caller)) => self.start_task(caller, incoming).await,
             (None, Actor::Host) => Err(Error::invalid("message.taskId", "is required")),
         }

@@ -39,7 +39,7 @@ impl Engine {
         let mut _admitted = None;
         match choice {
             Choice::Skill { place, run, .. } if self.catalog.skill_at(place).1.output == OutputKind::Reply => {
-                match self.reply(&change.record, place, run, &mut incoming).await? {
+                match Box::pin(self.reply(&change.record, place, run, &mut incoming)).await? {
                     Replied::With(parts) => {
                         return Ok(Accepted::Whole(
                             Event::Message(agent_message(&change.record.context, parts)).into(),
@@ -84,7 +84,7 @@ impl Engine {
         }
         #[cfg(feature = "push")]
         if let Some(config) = incoming.push.clone() {
-            change.hook = Some(self.hook_with_message(&change.record, config, incoming.origin.v0_3).await?);
+            change.hook = Some(Box::pin(self.hook_with_message(&change.record, config, incoming.origin.v0_3)).await?);
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! A task's log, replayed as events.
 
 use super::hub::Watch;
-use super::log::{Fold, Trail, View};
+use super::log::View;
 use super::quota::Held;
 use super::record::{Entry, Record};
 use super::send::check_tenant;
+use super::snapshot::{Fold, Trail};
 use super::{Actor, Engine, Result};
 use crate::protocol::{
     ArtifactUpdate, ErrorKind, Event, Metadata, StatusUpdate, TaskRequest, TaskState, TaskStatus, Timestamp,
@@ -46,7 +47,7 @@ impl Replay {
     pub fn event(&mut self, record: &Record, entry: &Entry) -> Option<Event> {
         let (message, metadata) = match entry {
             Entry::Status { state, at, message, failure } => {
-                (self.state, self.at, self.trail.failure) = (*state, *at, failure.clone());
+                (self.state, self.at, self.trail.error) = (*state, *at, failure.clone());
                 (message.as_ref(), if *state == TaskState::Working { Metadata::new() } else { self.trail.metadata() })
             }
             Entry::Progress { at, message } => {
@@ -78,7 +79,7 @@ impl Replay {
         };
         let status = TaskStatus {
             state: self.state,
-            message: message.map(|message| (**message).clone()),
+            message: message.map(|message| message.message().clone()),
             timestamp: Some(self.at),
         };
         Some(Event::StatusUpdate(StatusUpdate {
@@ -199,7 +200,7 @@ impl Follower {
             fold.extend(record, &std::mem::replace(&mut following, held));
         }
         self.replay.trail = fold.trail.clone();
-        let mut opening = vec![Event::Task(fold.into_task(&self.record, view))];
+        let mut opening = vec![Event::Task(fold.finish(&self.record, view).into())];
         opening.extend(following.iter().filter_map(|entry| self.replay.event(&self.record, entry)));
         Ok(Events { opening, rest: (!self.is_over()).then_some(self) })
     }

@@ -6,6 +6,7 @@ mod error;
 mod message;
 mod pause;
 mod request;
+mod said;
 mod spelling;
 mod task;
 mod time;
@@ -17,6 +18,7 @@ pub use pause::{Pause, PauseKind};
 pub use request::{
     Configuration, ListRequest, PushAuthentication, PushConfig, PushRequest, SendRequest, TaskPage, TaskRequest,
 };
+pub(crate) use said::Said;
 pub use task::{
     Artifact, ArtifactUpdate, Event, Evidence, Failure, Outcome, Stage, StatusUpdate, Task, TaskState, TaskStatus,
 };

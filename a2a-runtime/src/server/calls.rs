@@ -4,8 +4,8 @@ use super::app::App;
 use super::request::Version;
 use crate::agent::caller::Caller;
 use crate::agent::card::shortened;
-use crate::engine::{Actor, Events, Origin, check_tenant};
-use crate::protocol::{Error, ErrorKind, Event, ListRequest, PushConfig, Task, TaskRequest};
+use crate::engine::{Actor, Events, Origin, Sent, check_tenant};
+use crate::protocol::{Error, ErrorKind, ListRequest, PushConfig, Task, TaskRequest};
 use futures_util::FutureExt;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -52,7 +52,7 @@ pub enum Answer {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Output {
-    Event(Event),
+    Sent(Sent),
     Task(Task),
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
     PushConfig(PushConfig),
@@ -100,12 +100,13 @@ fn invalid(field: &str, description: &str) -> Error {
 
 impl App {
     pub async fn call(&self, call: Call<'_>, request: &mut Parts) -> Result<Answer, Error> {
-        let span = tracing::info_span!("request", operation = ?call.operation);
+        let span = tracing::debug_span!("request", operation = ?call.operation);
         // An author's `Deserialize` or choice of skill runs here, and may panic.
         let answer = AssertUnwindSafe(self.dispatch(call, request)).catch_unwind().instrument(span).await;
         answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error.")))
     }
 
+    /// The larger of the rare calls are boxed, since every request moves this future.
     async fn dispatch(&self, call: Call<'_>, request: &mut Parts) -> Result<Answer, Error> {
         let Call { operation, params, caller, version, structured_input } = call;
         let (engine, v0_3) = (&self.engine, version == Version::V0_3);
@@ -116,16 +117,16 @@ impl App {
             v0_3,
         };
         let output = match operation {
-            Operation::Send => Output::Event(engine.send(origin(caller), params.parse()?).await?),
+            Operation::Send => Output::Sent(engine.send(origin(caller), params.parse()?).await?),
             Operation::SendStreaming => {
                 return Box::pin(engine.send_streaming(origin(caller), params.parse()?)).await.map(Answer::Stream);
             }
             Operation::Subscribe => {
-                return engine.subscribe(&Actor::Caller(caller), params.parse()?).await.map(Answer::Stream);
+                return Box::pin(engine.subscribe(&Actor::Caller(caller), params.parse()?)).await.map(Answer::Stream);
             }
             Operation::Get => Output::Task(engine.get(&Actor::Caller(caller), params.parse()?).await?),
-            Operation::Cancel => Output::Task(engine.cancel(&Actor::Caller(caller), params.parse()?).await?),
-            Operation::List => self.list(caller, params.parse()?).await?,
+            Operation::Cancel => Output::Task(Box::pin(engine.cancel(&Actor::Caller(caller), params.parse()?)).await?),
+            Operation::List => Box::pin(self.list(caller, params.parse()?)).await?,
             Operation::ExtendedCard => {
                 check_tenant(params.parse::<TaskRequest>()?.tenant.as_ref())?;
                 self.extended_card(&caller, request, v0_3)?

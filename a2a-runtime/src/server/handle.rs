@@ -77,6 +77,7 @@ impl Handle {
             .engine
             .send(Actor::Host.into(), SendRequest { message, ..SendRequest::default() })
             .await?
+            .into()
         {
             Event::Task(task) => Ok(task),
             _ => Err(ErrorKind::Internal.because("An answer gave no task.")),

@@ -174,7 +174,7 @@ fn params<'a>(envelope: &Envelope<'a>, operation: Operation, version: Version) -
 
 fn old_output(output: Output) -> Value {
     match output {
-        Output::Event(event) => v0_3::event(&event, false),
+        Output::Sent(sent) => v0_3::event(&sent.into(), false),
         Output::Task(task) => v0_3::task(&task),
         Output::PushConfig(config) => v0_3::config(&config),
         Output::PushConfigs { configs, .. } => configs.iter().map(v0_3::config).collect(),

@@ -176,7 +176,7 @@ impl App {
 }
 
 pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
-    let mut bytes = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(1000);
     serde_json::to_writer(&mut bytes, value).expect("protocol types have only string keys");
     let mut response = Response::new(Body::from(bytes));
     *response.status_mut() = status;

@@ -26,7 +26,7 @@ pub struct MemoryStore {
 #[derive(Default)]
 struct Tables {
     identity: Option<Identity>,
-    tasks: HashMap<Uuid, Task>,
+    tasks: HashMap<Uuid, Box<Task>>,
     indexes: HashMap<Index, BTreeSet<Position>>,
     receipts: HashMap<Receipt, Uuid>,
     /// The period and what was spent in it.
@@ -69,17 +69,16 @@ impl Index {
         if state.is_terminal() { Self::ENDED } else { Self::State(state) }
     }
 
-    fn entries(head: &Head) -> impl Iterator<Item = (Self, Position)> + use<> {
+    fn entries(head: &Head) -> [Option<(Self, Position)>; 6] {
         let (owner, at) = ((!head.owner.is_empty()).then_some(&head.owner), (head.updated, head.id));
-        let entries = [
+        [
             Some((Self::Context { owner: head.owner.clone(), context: head.context.clone() }, at)),
             Some((Self::state(head.state), at)),
             owner.map(|owner| (Self::Owner(owner.clone(), None), at)),
             owner.map(|owner| (Self::Owner(owner.clone(), Some(head.state)), at)),
             head.approver.clone().map(|scope| (Self::Approver(scope), at)),
             head.expires.map(|expires| (Self::Expiry, (expires, head.id))),
-        ];
-        entries.into_iter().flatten()
+        ]
     }
 
     fn serving(filter: &Filter) -> Self {
@@ -121,12 +120,20 @@ impl Tables {
         self.indexes.get(index).unwrap_or(&EMPTY)
     }
 
-    fn unindex(&mut self, head: &Head) {
-        for (index, position) in Index::entries(head) {
-            if self.indexes.get_mut(&index).is_some_and(|positions| positions.remove(&position) && positions.is_empty())
-            {
+    /// Moves a task between the indexes. One that it stays in is looked up once.
+    fn reindex(&mut self, old: Option<&Head>, new: Option<&Head>) {
+        let mut added = new.map(Index::entries).unwrap_or_default();
+        for (removed, added) in old.map(Index::entries).unwrap_or_default().into_iter().zip(&mut added) {
+            let Some((index, position)) = removed else { continue };
+            let Some(positions) = self.indexes.get_mut(&index) else { continue };
+            positions.remove(&position);
+            positions.extend(added.take_if(|(next, _)| *next == index).map(|(_, position)| position));
+            if positions.is_empty() {
                 self.indexes.remove(&index);
             }
+        }
+        for (index, position) in added.into_iter().flatten() {
+            self.indexes.entry(index).or_default().insert(position);
         }
     }
 
@@ -135,7 +142,7 @@ impl Tables {
             .index(&Index::serving(filter))
             .range((Bound::Unbounded, before.map_or(Bound::Unbounded, Bound::Excluded)));
         let recent = below.rev().take_while(|(updated, _)| filter.since.is_none_or(|since| *updated >= since));
-        recent.map(|(_, id)| &self.tasks[id]).filter(|Task { head, .. }| {
+        recent.map(|(_, id)| &*self.tasks[id]).filter(|Task { head, .. }| {
             filter.state.is_none_or(|state| state == head.state)
                 && filter.context.as_ref().is_none_or(|context| *context == head.context)
                 && !matches!(&filter.whose, Whose::Approver { except, .. } if *except == head.owner)
@@ -147,7 +154,7 @@ impl Tables {
         let oldest =
             self.index(&Index::ENDED).first().copied().filter(|(ended, _)| before.is_none_or(|before| *ended < before));
         let Some(task) = oldest.and_then(|(_, id)| self.tasks.remove(&id)) else { return false };
-        self.unindex(&task.head);
+        self.reindex(Some(&task.head), None);
         task.receipt.map(|receipt| self.receipts.remove(&receipt));
         for (id, hook) in task.hooks {
             hook.due.map(|due| self.due_hooks.remove(&(due, task.head.id, id)));
@@ -195,12 +202,11 @@ impl Store for MemoryStore {
     async fn write(&self, write: Arc<Write>) -> Result<bool> {
         let (tables, head) = (&mut *self.tables(), &write.head);
         let (body, pages) = (write.body.as_slice().into(), write.pages.clone());
-        match tables.tasks.get_mut(&head.id) {
+        let old = match tables.tasks.get_mut(&head.id) {
             Some(task) if task.head.version + 1 == head.version => {
-                let old = std::mem::replace(&mut task.head, head.clone());
                 task.body = body;
                 task.pages.extend(pages);
-                tables.unindex(&old);
+                Some(std::mem::replace(&mut task.head, head.clone()))
             }
             None if head.version == 1
                 && !write.receipt.is_some_and(|receipt| tables.receipts.contains_key(&receipt)) =>
@@ -217,13 +223,12 @@ impl Store for MemoryStore {
                     charged: Vec::new(),
                     hooks: BTreeMap::new(),
                 };
-                tables.tasks.insert(head.id, task);
+                tables.tasks.insert(head.id, task.into());
+                None
             }
             _ => return Ok(false),
-        }
-        for (index, position) in Index::entries(head) {
-            tables.indexes.entry(index).or_default().insert(position);
-        }
+        };
+        tables.reindex(old.as_ref(), Some(head));
         write.hook.as_ref().map(|hook| tables.put_hook(hook));
         if write.wake_hooks {
             tables.wake_hooks(head);

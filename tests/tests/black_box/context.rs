@@ -238,7 +238,11 @@ async fn a_step_runs_in_a_span_under_its_requests() {
 
     let file = tempfile::NamedTempFile::new().unwrap();
     let _default = tracing::subscriber::set_default(
-        tracing_subscriber::fmt().with_ansi(false).with_writer(file.reopen().unwrap()).finish(),
+        tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::DEBUG)
+            .with_ansi(false)
+            .with_writer(file.reopen().unwrap())
+            .finish(),
     );
     let task = serve(Server::new(Logger)).await.0.send(call("log")).await;
     let log = std::fs::read_to_string(file.path()).unwrap();

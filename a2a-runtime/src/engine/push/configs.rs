@@ -1,8 +1,9 @@
 //! The calls that make, read and delete configs.
 
 use super::Subscription;
-use crate::engine::log::{Fold, not_found};
+use crate::engine::log::not_found;
 use crate::engine::record::{Record, decode, encode};
+use crate::engine::snapshot::Fold;
 use crate::engine::stream::Replay;
 use crate::engine::{Actor, Engine, Result, check_tenant, ids, push_is_off, store_failed};
 use crate::protocol::{Error, ErrorKind, PushConfig, PushRequest};

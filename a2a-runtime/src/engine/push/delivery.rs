@@ -112,7 +112,7 @@ impl Engine {
         let event = run.iter().filter_map(|entry| subscription.replay.event(record, entry)).reduce(merge);
         Ok(match (&*run[0], event, subscription.v0_3) {
             (Entry::Status { .. }, Some(Event::StatusUpdate(StatusUpdate { status, metadata, .. })), true) => {
-                Some(encode(&v0_3::task(&Task { status, metadata, ..self.snapshot(record, View::WHOLE).await? })))
+                Some(encode(&v0_3::task(&Task { status, metadata, ..self.task(record, View::WHOLE).await? })))
             }
             (Entry::Evidence(_), ..) | (.., true) => None,
             (_, event, false) => event.as_ref().map(encode),

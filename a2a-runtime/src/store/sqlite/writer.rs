@@ -7,6 +7,10 @@ use std::fs::File;
 use tokio::sync::{mpsc, oneshot};
 
 const QUEUE: usize = 1024;
+/// A commit costs about as much for one write as for thirty. So after one of this many writes, which an
+/// idle server never has, the next waits a moment for company.
+const BUSY: std::ops::Range<usize> = 4..64;
+const GATHER: std::time::Duration = std::time::Duration::from_micros(300);
 
 type Reply = oneshot::Sender<Result<Box<dyn Any + Send>>>;
 type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<Box<dyn Any + Send>> + Send>;
@@ -57,6 +61,7 @@ fn drain(connection: &Connection, jobs: &mut mpsc::Receiver<Job>) {
             .drain(..)
             .filter_map(|job| if let Job::Write(work, reply) = job { Some((work, reply)) } else { None });
         let (works, replies): (Vec<Work>, Vec<Reply>) = writes.unzip();
+        let is_busy = BUSY.contains(&works.len());
         match commit(connection, works) {
             Ok(results) => replies.into_iter().zip(results).for_each(|(reply, result)| _ = reply.send(Ok(result))),
             Err(error) => {
@@ -64,6 +69,9 @@ fn drain(connection: &Connection, jobs: &mut mpsc::Receiver<Job>) {
                 _ = connection.execute_batch("ROLLBACK");
                 replies.into_iter().for_each(|reply| _ = reply.send(Err(error.to_string().into())));
             }
+        }
+        if is_busy {
+            std::thread::sleep(GATHER);
         }
     }
 }
