@@ -41,7 +41,7 @@ pub(crate) struct Facts {
     pub message: Arc<Said>,
     pub history: Vec<Arc<Said>>,
     pub metadata: Metadata,
-    pub extensions: http::Extensions,
+    pub extensions: Arc<http::Extensions>,
     pub round: u32,
     pub previous_draft: Option<Value>,
 }
@@ -77,7 +77,7 @@ impl Context {
             message: Arc::default(),
             history: Vec::new(),
             metadata: Metadata::new(),
-            extensions: http::Extensions::new(),
+            extensions: Arc::default(),
             round: 1,
             previous_draft: None,
         };

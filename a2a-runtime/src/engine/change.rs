@@ -17,9 +17,10 @@ const ENTRY_OVERHEAD: u64 = 100;
 const SMALLEST_EMISSION: u64 = 16;
 
 pub struct Change {
-    pub record: Record,
+    /// Boxed, as is the job, since a change is moved through many futures.
+    pub record: Box<Record>,
     /// Runs once the change is committed.
-    pub job: Option<Job>,
+    pub job: Option<Box<Job>>,
     pub receipt: Option<Receipt>,
     pub hook: Option<Hook>,
     /// Where its own entries begin in the tail.
@@ -59,7 +60,7 @@ impl Change {
         debug_assert!(!record.state.is_terminal(), "a finished task never changes");
         let mut record = Record { version: record.version + 1, ..record.clone() };
         record.tail.reserve(4);
-        Self { first_new: record.tail.len(), record, job: None, receipt: None, hook: None }
+        Self { first_new: record.tail.len(), record: record.into(), job: None, receipt: None, hook: None }
     }
 
     pub fn push(&mut self, entry: Entry) {
@@ -156,12 +157,12 @@ impl Change {
         self.fail(TaskState::Failed, failure);
     }
 
-    pub fn seal(self, wake_hooks: bool) -> (Sealed, Option<Job>) {
+    pub fn seal(self, wake_hooks: bool) -> (Sealed, Option<Box<Job>>) {
         let Self { mut record, job, receipt, hook, first_new } = self;
         let news = record.tail[first_new..].iter().filter(|entry| !entry.is_bulk()).cloned().collect();
         let pages = if record.counts.tail_weight > TAIL_WEIGHT { page_out(&mut record) } else { Vec::new() };
         let write = Write { head: record.head(), body: encode(&record), pages, receipt, hook, wake_hooks };
-        (Sealed { record: Arc::new(record), write: Arc::new(write), news }, job)
+        (Sealed { record: record.into(), write: Arc::new(write), news }, job)
     }
 }
 

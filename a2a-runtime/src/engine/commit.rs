@@ -63,7 +63,7 @@ impl Engine {
             }
             drop(place);
         };
-        self.work.spawn(Box::pin(work.in_current_span()));
+        self.work.spawn(work.in_current_span());
         committed.await.map_err(|_| shutting_down())?
     }
 

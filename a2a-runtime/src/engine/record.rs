@@ -43,15 +43,23 @@ pub struct Record {
 pub struct Counts {
     pub messages: u32,
     pub evidence: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub drafts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub has_artifacts: bool,
     /// What counts against the limit on artifacts.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub emitted: u64,
     /// Where in the log the last result or draft is.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub last_output: Option<u64>,
     /// Roughly the bytes of the log but for its bulk, and of its tail.
     pub weight_without_bulk: u64,
     pub tail_weight: u64,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,6 +147,7 @@ pub enum Entry {
     /// A change of state. Its message is part of the history.
     Status {
         state: TaskState,
+        #[serde(with = "micros")]
         at: Timestamp,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message: Option<Arc<Said>>,
@@ -146,6 +155,7 @@ pub enum Entry {
         failure: Option<Failure>,
     },
     Progress {
+        #[serde(with = "micros")]
         at: Timestamp,
         message: Arc<Said>,
     },
@@ -291,7 +301,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
     T::deserialize(&mut reader)
 }
 
-/// Lists are ordered by this time, so it keeps what the wire format rounds away.
+/// Cheaper than the wire format, and keeps what that rounds away, by which lists are ordered.
 mod micros {
     use super::Timestamp;
     use serde::{Deserialize, Deserializer, Serializer};

@@ -37,7 +37,7 @@ impl Engine {
             caller: draft.owner.clone(),
             history: vec![message.clone()],
             metadata: std::mem::take(&mut incoming.metadata),
-            extensions: std::mem::take(&mut incoming.origin.extensions),
+            extensions: std::mem::take(&mut incoming.origin.extensions).into(),
             round: 1,
             previous_draft: None,
             message,

@@ -29,7 +29,7 @@ struct Runner<'a> {
     record: Arc<Record>,
     watch: Watch,
     /// Those of the owner's request, if that set the work going.
-    extensions: http::Extensions,
+    extensions: Arc<http::Extensions>,
     is_previewing: bool,
 }
 
@@ -38,15 +38,20 @@ pub fn timed_out(limit: Duration) -> Failure {
 }
 
 impl Engine {
+    /// What a step may read of its task: the log without its bulk, and the last draft.
+    async fn past(&self, record: &Record) -> super::Result<(Log, Option<Value>)> {
+        Ok((self.log(record).await?, if record.counts.drafts > 0 { self.last_output(record).await? } else { None }))
+    }
+
     /// `record` is committed, and says that the job is running.
     pub(super) async fn run(
         self: &Arc<Self>,
         record: Arc<Record>,
-        job: Job,
+        job: Box<Job>,
         extensions: http::Extensions,
         watch: Watch,
     ) {
-        let mut runner = Runner { engine: self, record, watch, extensions, is_previewing: false };
+        let mut runner = Runner { engine: self, record, watch, extensions: extensions.into(), is_previewing: false };
         let mut next = Some(job);
         while let (Some(job), Some(running)) = (next.take(), runner.record.running().cloned()) {
             let span =
@@ -54,15 +59,15 @@ impl Engine {
             next = runner.step(job, running).instrument(span).await;
         }
         if runner.record.running().is_some() {
-            self.refresh(runner.record.id).await;
+            Box::pin(self.refresh(runner.record.id)).await;
         }
     }
 }
 
 impl Runner<'_> {
     /// Returns the step that follows at once, if there is one.
-    async fn step(&mut self, job: Job, running: Running) -> Option<Job> {
-        let (engine, Job { mut call, work, terms }) = (self.engine, job);
+    async fn step(&mut self, job: Box<Job>, running: Running) -> Option<Box<Job>> {
+        let (engine, Job { mut call, work, terms }) = (self.engine, *job);
         if running.stage == Stage::Budget {
             let mut change = Change::after(&self.record);
             if let Verdict::Refused(reason) = Box::pin(self.charge(terms.cost, &mut call, &running)).await? {
@@ -76,13 +81,10 @@ impl Runner<'_> {
             self.insist(change).await?;
         }
         let record = &self.record;
-        let read = async || {
-            Ok((
-                engine.log(record).await?,
-                if record.counts.drafts > 0 { engine.last_output(record).await? } else { None },
-            ))
+        let (log, previous_draft) = match record.paged + u64::from(record.counts.drafts) {
+            0 => (record.tail.clone(), None),
+            _ => Box::pin(patiently(&mut self.watch, || engine.past(record))).await?,
         };
-        let (log, previous_draft) = patiently(&mut self.watch, || read()).await?;
         if self.watch.is_superseded(record.version) {
             return None;
         }
@@ -157,7 +159,7 @@ impl Runner<'_> {
             match emissions.into_iter().try_for_each(|emission| self.note(&mut change, emission)).and(sign) {
                 Ok(Sign::Emitted) if is_empty => continue,
                 Ok(Sign::Emitted) => {
-                    self.commit_emissions(change).await?;
+                    Box::pin(self.commit_emissions(change)).await?;
                     continue;
                 }
                 Ok(Sign::Ended(ending)) => self.engine.conclude(&mut change, terms.output, call, ending),
@@ -194,7 +196,7 @@ impl Runner<'_> {
         won.then(|| self.record = sealed.record)
     }
 
-    async fn insist(&mut self, change: Change) -> Option<Option<Job>> {
+    async fn insist(&mut self, change: Change) -> Option<Option<Box<Job>>> {
         let (sealed, job) = change.seal(self.engine.pushes());
         self.engine.insist(&sealed, &mut self.watch).await.then(|| {
             self.record = sealed.record;

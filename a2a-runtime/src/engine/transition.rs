@@ -56,7 +56,7 @@ impl Engine {
         if !is_charged {
             change.witness_running(Outcome::Started);
         }
-        change.job = Some(job);
+        change.job = Some(job.into());
     }
 
     pub(super) fn pause(&self, change: &mut Change, kind: PauseKind, call: Call, question: &str) {

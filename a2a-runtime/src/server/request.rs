@@ -59,7 +59,12 @@ pub struct Activated(Vec<(&'static str, &'static str)>);
 impl Activated {
     pub fn by(request: &Parts) -> Self {
         let mut activated = Vec::new();
-        for header in EXTENSION_HEADERS {
+        // A request has few headers, and looking one up by its text costs more than passing them all.
+        for header in request
+            .headers
+            .keys()
+            .filter_map(|name| EXTENSION_HEADERS.into_iter().find(|known| *known == name.as_str()))
+        {
             let named = || {
                 request
                     .headers

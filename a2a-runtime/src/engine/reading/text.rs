@@ -42,6 +42,11 @@ pub enum Excess {
 
 impl Excess {
     pub fn of(json: &[u8], limits: &Limits) -> Option<Self> {
+        // Counting brackets is much quicker than following strings, and clears nearly every request.
+        let brackets = json.iter().filter(|byte| matches!(byte, b'[' | b'{')).count();
+        if brackets <= limits.nesting.min(limits.json_objects) && json.len() < limits.json_values {
+            return None;
+        }
         let (mut depth, mut objects, mut values, mut in_string, mut escaped) = (0_usize, 0, 1, false, false);
         for byte in json {
             match (in_string, byte) {

@@ -40,7 +40,7 @@ pub fn open_for_writing(path: &Path) -> Result<(Connection, File)> {
     // Before anything is written, so that a file which is refused stays as it was.
     sql::pending(MIGRATIONS, format_of(&connection)?)?;
     let lock = lock(path, &connection)?;
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;")?;
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864;")?;
     migrate(&mut connection, MIGRATIONS)?;
     Ok((connection, lock))
 }
