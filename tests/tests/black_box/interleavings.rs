@@ -14,7 +14,7 @@ use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 use tower::ServiceExt;
 
-const MOST_STEPS: usize = 6;
+const MOST_STEPS: usize = 3;
 
 /// Each effect's task, and whether the store had the step on record when it ran.
 type Effects = Arc<Mutex<Vec<(String, bool)>>>;
@@ -22,6 +22,7 @@ type Effects = Arc<Mutex<Vec<(String, bool)>>>;
 struct Teller {
     store: FaultyStore,
     effects: Effects,
+    running: Mutex<Vec<Context>>,
 }
 
 #[a2a_agent]
@@ -45,6 +46,7 @@ impl Teller {
     /// Has its effect at once, then counts.
     #[skill]
     async fn count(&self, cx: &Context) {
+        assert!(self.running_with(cx) <= MOST_STEPS, "more steps run than the limit allows");
         let stored = self.store.read(cx.task_id().parse().unwrap()).await.unwrap().unwrap_or_default();
         let is_on_record = String::from_utf8_lossy(&stored).contains(cx.effect_id());
         self.effects.lock().unwrap().push((cx.task_id().into(), is_on_record));
@@ -53,6 +55,14 @@ impl Teller {
             artifact.append(chunk(index)).await;
             tokio::task::yield_now().await;
         }
+    }
+
+    /// A step that has ended, in any way, reads as canceled.
+    fn running_with(&self, cx: &Context) -> usize {
+        let mut running = self.running.lock().unwrap();
+        running.push(cx.clone());
+        running.retain(|step| !step.is_canceled());
+        running.len()
     }
 }
 
@@ -66,7 +76,8 @@ struct World {
 impl World {
     async fn start(&self, pause_ttl: Duration) -> (axum::Router, Handle) {
         let server =
-            Server::new(Teller { store: self.store.clone(), effects: self.effects.clone() }).store(self.store.clone());
+            Server::new(Teller { store: self.store.clone(), effects: self.effects.clone(), running: Mutex::default() })
+                .store(self.store.clone());
         let server = server.authenticator(tokens()).pause_ttl(pause_ttl).shutdown_grace(Duration::ZERO);
         let server = server.limits(Limits { running_steps: MOST_STEPS, ..Limits::default() });
         let handle = server.handle();
@@ -134,6 +145,7 @@ impl World {
             let effects: Vec<_> =
                 self.effects.lock().unwrap().iter().filter(|effect| effect.0 == id.to_string()).cloned().collect();
             faults.extend(self.ledger.check(&task));
+            faults.extend((task["metadata"]["error"]["code"] == "internal").then(|| format!("{id} panicked")));
             faults.extend(
                 effects.iter().filter(|effect| !effect.1).map(|_| format!("{id} ran a step that was not on record")),
             );

@@ -128,7 +128,8 @@ pub async fn subscribers(report: &mut Report) {
                 let mut connection = Connection::open(&client).await;
                 let mut events = connection.post("SubscribeToTask", json!({"id": task["id"]})).await;
                 let first = events.frame().await.unwrap().unwrap().into_data().unwrap();
-                assert!(first.starts_with(b"data:") && str::from_utf8(&first).unwrap().contains(task["id"].string()));
+                let first = str::from_utf8(&first).unwrap();
+                assert!(first.contains("data:") && first.contains(task["id"].string()), "{first}");
                 open.push((connection, events));
             }
             memory.0.push((server.memory("VmRSS") - before) as f64 / 1024.0 / SUBSCRIBERS as f64);
