@@ -114,3 +114,9 @@ macro_rules! __if_client {
 macro_rules! __if_client {
     ($($item:tt)*) => {};
 }
+
+/// No update under a lock here can panic half done, so a poisoned one is still good.
+#[cfg(feature = "server")]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

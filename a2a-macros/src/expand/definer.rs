@@ -21,6 +21,7 @@ impl Expansion<'_> {
         let Method { docs, output, .. } = method;
         let [definition, keys, returns] = ["definition", "keys", "returns"].map(|name| local(name, output.span()));
         let (id, blocking) = (method.name.unraw().to_string(), !method.is_async);
+        let takes_context = method.parameters.iter().any(|parameter| parameter.source == Source::Context);
         let setters = setters(&method.keys, runtime);
         let at_output = located_at(runtime, output.span());
         let shape = quote_spanned!(output.span()=> (&#at_output::Probe::<#output>::NEW).__a2a_shape());
@@ -52,7 +53,7 @@ impl Expansion<'_> {
                 #checks
                 let #returns = #read_output;
                 #task_check
-                let #keys = #runtime::MethodKeys::new(#id, &[#(#docs),*], #blocking) #setters;
+                let #keys = #runtime::MethodKeys::new(#id, &[#(#docs),*], #blocking, #takes_context) #setters;
                 #register;
             }
         }

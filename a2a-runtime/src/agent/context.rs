@@ -2,11 +2,11 @@
 
 use super::BoxFuture;
 use super::caller::Caller;
-use crate::protocol::{Error, Message, Metadata, Part, Said, Task};
+use crate::protocol::{Error, Message, Metadata, Part, Task};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// A step's view of its task. Take it as a `&Context` parameter; clone it to move it into a thread.
 ///
@@ -38,12 +38,19 @@ pub(crate) struct Facts {
     pub context_id: String,
     pub effect_id: String,
     pub caller: Caller,
-    pub message: Arc<Said>,
-    pub history: Vec<Arc<Said>>,
+    pub message: Lazy<Message>,
+    pub history: Lazy<Vec<Message>>,
     pub metadata: Metadata,
-    pub extensions: Arc<http::Extensions>,
+    pub extensions: http::Extensions,
     pub round: u32,
     pub previous_draft: Option<Value>,
+}
+
+/// What few steps read, and so is decoded only when asked for.
+pub(crate) type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+
+pub(crate) fn lazy<T>(make: impl FnOnce() -> T + Send + 'static) -> Lazy<T> {
+    LazyLock::new(Box::new(make))
 }
 
 /// The engine's side of a context.
@@ -74,10 +81,10 @@ impl Context {
             context_id: String::new(),
             effect_id: String::new(),
             caller: Caller::anonymous(),
-            message: Arc::default(),
-            history: Vec::new(),
+            message: lazy(Message::default),
+            history: lazy(Vec::new),
             metadata: Metadata::new(),
-            extensions: Arc::default(),
+            extensions: http::Extensions::new(),
             round: 1,
             previous_draft: None,
         };
@@ -112,7 +119,7 @@ impl Context {
 
     /// The message that gave this method its arguments or its answer.
     pub fn message(&self) -> &Message {
-        self.facts.message.message()
+        &self.facts.message
     }
 
     /// The files of [`Self::message`].
@@ -122,7 +129,7 @@ impl Context {
 
     /// The task's messages up to the start of this step, oldest first.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
-        self.facts.history.iter().map(|said| said.message())
+        self.facts.history.iter()
     }
 
     /// The `metadata` of the request that carried [`Self::message`], if that was the owner's.

@@ -43,6 +43,7 @@ pub(crate) struct Method {
     pub timeout: Option<Duration>,
     /// Not `async`, so it may hold its thread.
     pub blocking: bool,
+    pub takes_context: bool,
     pub answer_type: AnswerType,
     /// The parameter's name, if the answer is published bare and not as that one property.
     pub bare_answer: Option<String>,
@@ -186,6 +187,7 @@ impl Method {
             idempotent: keys.idempotent,
             timeout: keys.timeout,
             blocking: keys.blocking,
+            takes_context: keys.takes_context,
             answer_type: keys.answer_type,
             bare_answer: None,
             prepare: Box::new(prepare),

@@ -67,12 +67,13 @@ pub struct MethodKeys {
     pub(super) idempotent: bool,
     pub(super) timeout: Option<Duration>,
     pub(super) blocking: bool,
+    pub(super) takes_context: bool,
     pub(super) answer_type: AnswerType,
 }
 
 impl MethodKeys {
-    pub fn new(method: &str, docs: &[&str], blocking: bool) -> Self {
-        Self { id: method.into(), description: unindent(docs), blocking, ..Self::default() }
+    pub fn new(method: &str, docs: &[&str], blocking: bool, takes_context: bool) -> Self {
+        Self { id: method.into(), description: unindent(docs), blocking, takes_context, ..Self::default() }
     }
 
     setters! {

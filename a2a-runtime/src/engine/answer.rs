@@ -2,11 +2,13 @@
 
 use super::catalog::{Callable, check_files, check_scope};
 use super::change::Change;
+use super::commit::Launched;
+use super::entry::Entry;
 use super::log::View;
 use super::query::{Access, approver_view};
 use super::reading::Problem;
 use super::reading::answer::{Given, Meaning, is_cancel};
-use super::record::{Call, Entry, Paused, Record, Target};
+use super::record::{Call, LastAnswer, Paused, Record, Target};
 use super::send::{Accepted, Incoming};
 use super::{Actor, Engine, Result, ids, prompt};
 use crate::agent::approval::Decision;
@@ -61,16 +63,16 @@ impl Engine {
                 ));
             }
             let is_retry = self
-                .log(&record)
+                .story(&record)
                 .await?
-                .iter()
-                .any(|entry| matches!(**entry, Entry::Receipt(known) if known == receipt));
+                .entries()
+                .any(|entry| matches!(entry, Entry::Receipt(known) if known == receipt));
             if is_retry {
                 return Ok(match access {
                     Access::Approver => {
                         Accepted::Whole(Event::Task(self.shown(&record, access, View::WHOLE).await?).into())
                     }
-                    _ => Accepted::Task { record, watch, is_new: false },
+                    _ => Accepted::Task { record, watch, run: None },
                 });
             }
             let Some(paused) = record.paused() else { return Err(takes_no_message(&record)) };
@@ -97,11 +99,11 @@ impl Engine {
                 self.take_preferences(&mut change, &mut incoming).await?;
                 extensions = incoming.origin.extensions.clone();
             }
-            match self.launch_with(change, extensions).await? {
-                Some(record) if access == Access::Approver => {
+            match self.launch_with(change, extensions)?.await? {
+                Some(Launched { record, .. }) if access == Access::Approver => {
                     return Ok(Accepted::Whole(Event::Task(approver_view(&record, None)).into()));
                 }
-                Some(record) => return Ok(Accepted::Task { record, watch, is_new: true }),
+                Some(Launched { record, run }) => return Ok(Accepted::Task { record, watch, run }),
                 None => {}
             }
         }
@@ -138,7 +140,7 @@ impl Answering<'_> {
             let is_repeat = self
                 .record
                 .last_answer
-                .is_some_and(|(last, at)| last == digest && Timestamp::now() < at + DOUBLE_CLICK);
+                .is_some_and(|last| last.digest == digest && Timestamp::now() < last.at + DOUBLE_CLICK);
             if paused.kind == PauseKind::Approval && is_repeat && !given.is_bound {
                 return Err(Problem::new(
                     "it repeats your last answer within two seconds; read this new question, then answer again",
@@ -149,7 +151,7 @@ impl Answering<'_> {
         let mut call = paused.call.clone();
         // What resumes an `.authorize` may be a credential that was sent here by mistake.
         if paused.kind != PauseKind::Auth {
-            change.record.last_answer = Some((digest, Timestamp::now()));
+            change.record.last_answer = Some(LastAnswer { digest, at: Timestamp::now() });
             let place = change.receive(incoming.message.clone());
             // A call that was only held up keeps the message that it was made from.
             if matches!(meaning, Meaning::Value(_))

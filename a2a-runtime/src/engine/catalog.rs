@@ -1,5 +1,6 @@
 //! The agent's methods by name, each with its validator compiled once.
 
+use super::prompt::Asking;
 use super::reading::{Form, Problem};
 use super::record::Target;
 use crate::agent::Agent;
@@ -10,7 +11,7 @@ use crate::agent::schema;
 use crate::protocol::{Error, ErrorKind, Message, media_type_matches};
 use serde_json::Value;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub struct Catalog {
     pub contract: Contract,
@@ -30,6 +31,8 @@ pub struct Callable {
     pub form: Form,
     pub output: OutputKind,
     pub who: Who,
+    pub asking_input: OnceLock<Asking>,
+    pub asking_review: OnceLock<Asking>,
 }
 
 impl Catalog {
@@ -47,15 +50,11 @@ impl Catalog {
                 return Err(twice(&skill.id));
             }
             let who = skill.approval.clone().unwrap_or(Who::Caller);
-            skills.push(Callable { method, form: form(&skill.id, &skill.input)?, output: skill.output.kind, who });
+            skills.push(Callable::new(method, form(&skill.id, &skill.input)?, skill.output.kind, who));
         }
         for (point, method) in contract.resume_points.iter().zip(methods.resumes) {
-            let callable = Callable {
-                method,
-                form: form(&point.name, &point.answer)?,
-                output: point.output.kind,
-                who: point.answered_by.clone(),
-            };
+            let callable =
+                Callable::new(method, form(&point.name, &point.answer)?, point.output.kind, point.answered_by.clone());
             if resumes.insert(point.name.clone(), callable).is_some() {
                 return Err(twice(&point.name));
             }
@@ -92,6 +91,10 @@ impl Catalog {
 }
 
 impl Callable {
+    fn new(method: Method, form: Form, output: OutputKind, who: Who) -> Self {
+        Self { method, form, output, who, asking_input: OnceLock::new(), asking_review: OnceLock::new() }
+    }
+
     /// The name of the form's one property, if the form only wraps that value.
     pub fn wrapper(&self) -> Option<&str> {
         let only = schema::only(schema::properties(&self.form.schema));

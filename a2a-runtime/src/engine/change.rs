@@ -1,10 +1,12 @@
 //! The next version of a task, while it is being built.
 
-use super::ids::random_id;
+use super::codec::encode;
+use super::entry::{Entry, Json, Log, OutputParts, Witness};
+use super::ids::{random_id, spelled};
 use super::job::Job;
-use super::record::{Counts, Entry, Phase, Record, encode};
+use super::record::{Counts, Phase, Record};
 use crate::agent::caller::Caller;
-use crate::protocol::{Evidence, Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp};
+use crate::protocol::{Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp};
 use crate::store::{Hook, Page, Receipt, Uuid, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +14,8 @@ use std::time::Duration;
 /// A tail heavier than this moves to pages, which bounds what each commit writes again.
 const TAIL_WEIGHT: u64 = 6 << 10;
 const PAGE_WEIGHT: u64 = 64 << 10;
-const ENTRY_OVERHEAD: u64 = 100;
+/// What most records take beside their tail.
+const ROOM: usize = 256;
 /// So that empty chunks, too, run into the limit.
 const SMALLEST_EMISSION: u64 = 16;
 
@@ -31,15 +34,23 @@ pub struct Change {
 pub struct Sealed {
     pub record: Arc<Record>,
     pub write: Arc<Write>,
-    /// Its own entries, but for the bulk.
-    pub news: Vec<Arc<Entry>>,
+    /// The tail, if the change moved it to pages.
+    paged_out: Option<Log>,
+    first_new: usize,
+}
+
+impl Sealed {
+    /// The change's own entries.
+    pub fn news(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.paged_out.as_ref().unwrap_or(&self.record.tail).iter().skip(self.first_new)
+    }
 }
 
 impl Change {
     pub fn first(owner: Caller, context: String) -> Self {
-        Self::after(&Record {
+        let record = Record {
             id: random_id(),
-            version: 0,
+            version: 1,
             skill: None,
             state: TaskState::Submitted,
             updated: Timestamp::default(),
@@ -50,86 +61,92 @@ impl Change {
             model: None,
             counts: Counts::default(),
             paged: 0,
-            tail: Vec::new(),
+            tail: Log::with_room(),
             owner,
             context,
-        })
+        };
+        Self::of(record)
     }
 
     pub fn after(record: &Record) -> Self {
         debug_assert!(!record.state.is_terminal(), "a finished task never changes");
-        let mut record = Record { version: record.version + 1, ..record.clone() };
-        record.tail.reserve(4);
+        Self::of(Record { version: record.version + 1, ..record.clone() })
+    }
+
+    fn of(record: Record) -> Self {
         Self { first_new: record.tail.len(), record: record.into(), job: None, receipt: None, hook: None }
     }
 
     pub fn push(&mut self, entry: Entry) {
-        if matches!(entry, Entry::Output { .. }) {
-            self.record.counts.last_output = Some(self.record.log_length());
+        let (place, Record { counts, tail, .. }) = (self.record.log_length(), &mut *self.record);
+        let before = tail.weight();
+        tail.push(&entry);
+        counts.messages += u32::from(entry.is_history());
+        counts.weight_without_bulk += if entry.is_bulk() { 0 } else { tail.weight() - before };
+        match entry {
+            Entry::Chunk { .. } => counts.has_artifacts = true,
+            Entry::Output { parts, .. } => {
+                counts.last_output = Some(place);
+                counts.has_artifacts |= parts != OutputParts::None;
+            }
+            _ => {}
         }
-        let (counts, size) = (&mut self.record.counts, entry.size());
-        counts.messages += u32::from(entry.history().is_some());
-        counts.has_artifacts |= matches!(entry, Entry::Chunk { .. }) || entry.output_parts().is_some();
-        counts.emitted += if entry.is_bulk() { size.max(SMALLEST_EMISSION) } else { 0 };
-        counts.weight_without_bulk += if entry.is_bulk() { 0 } else { size + ENTRY_OVERHEAD };
-        counts.tail_weight += size + ENTRY_OVERHEAD;
-        self.record.tail.push(Arc::new(entry));
     }
 
-    /// Adds a skill's entry, unless that would take the task past `limit`.
+    /// Counts so many bytes of a skill's, unless they would take the task past `limit`.
     #[must_use]
-    pub fn emit(&mut self, entry: Entry, limit: u64) -> bool {
-        let fits = self.record.counts.emitted + entry.size() <= limit;
-        if fits {
-            if let Entry::Progress { message, .. } = &entry {
-                self.record.progress = Some(message.clone());
-            }
-            self.push(entry);
-        }
+    pub fn count_emitted(&mut self, size: u64, limit: u64) -> bool {
+        let emitted = &mut self.record.counts.emitted;
+        let fits = *emitted + size <= limit;
+        *emitted += if fits { size.max(SMALLEST_EMISSION) } else { 0 };
         fits
     }
 
     /// Adds a caller's message to the history, and returns its place there.
     pub fn receive(&mut self, message: Message) -> u32 {
-        let (task_id, context_id) = (Some(self.record.id.to_string()), Some(self.record.context.clone()));
-        self.push(Entry::Message(Arc::new(Message { task_id, context_id, ..message }.into())));
+        let (task_id, context_id) = (Some(spelled(self.record.id)), Some(self.record.context.clone()));
+        self.push(Entry::Message(Json::of(&Message { task_id, context_id, ..message })));
         self.record.counts.messages - 1
     }
 
-    pub fn say(&self, parts: Vec<Part>) -> Message {
-        Message { task_id: Some(self.record.id.to_string()), ..agent_message(&self.record.context, parts) }
+    fn say(&self, text: impl Into<String>) -> Message {
+        Message {
+            task_id: Some(spelled(self.record.id)),
+            ..agent_message(&self.record.context, vec![Part::text(text)])
+        }
+    }
+
+    pub fn report_progress(&mut self, text: String) {
+        let (at, message) = (self.tick(), self.say(text));
+        self.push(Entry::Progress { at, message: Json::of(&message) });
+        self.record.progress = Some(message.into());
     }
 
     /// The time of a new status. It never goes back, even if the clock does.
-    pub fn tick(&mut self) -> Timestamp {
+    fn tick(&mut self) -> Timestamp {
         self.record.updated = Timestamp::now().max(self.record.updated + Duration::from_micros(1));
         self.record.updated
     }
 
-    pub fn enter(&mut self, state: TaskState, phase: Phase, message: Option<Message>, failure: Option<Failure>) {
+    pub fn enter(&mut self, state: TaskState, phase: Phase, message: Option<Json<Message>>, failure: Option<&Failure>) {
         let at = self.tick();
         (self.record.state, self.record.phase, self.record.progress) = (state, phase, None);
-        self.push(Entry::Status { state, at, message: message.map(|message| Arc::new(message.into())), failure });
+        self.push(Entry::Status { state, at, message, failure: failure.map(Json::of) });
     }
 
     pub fn witness(&mut self, step: &str, stage: Stage, outcome: Outcome, effect: Uuid, by: Option<&str>) {
         self.record.counts.evidence += 1;
-        let (seq, effect_id) = (self.record.counts.evidence, effect.to_string());
-        self.push(Entry::Evidence(Evidence {
-            seq,
-            step: step.into(),
-            stage,
-            outcome,
-            effect_id,
-            by: by.map(Into::into),
-        }));
+        let seq = self.record.counts.evidence;
+        self.push(Entry::Evidence(Witness { seq, step, stage, outcome, effect, by }));
     }
 
     /// Records how the running stage went, if there is one.
     pub fn witness_running(&mut self, outcome: Outcome) {
-        if let Some(running) = self.record.running().cloned() {
+        let phase = std::mem::replace(&mut self.record.phase, Phase::Ended);
+        if let Phase::Running(running) = &phase {
             self.witness(&running.step, running.stage, outcome, running.effect, None);
         }
+        self.record.phase = phase;
     }
 
     pub fn complete(&mut self) {
@@ -138,17 +155,17 @@ impl Change {
 
     pub fn cancel(&mut self, reason: Option<&str>) {
         self.witness_running(Outcome::Failed);
-        let message = reason.map(|reason| self.say(vec![Part::text(reason)]));
+        let message = reason.map(|reason| Json::of(&self.say(reason)));
         self.enter(TaskState::Canceled, Phase::Ended, message, None);
     }
 
     /// Ends in `Failed` or `Rejected`. Clients look in different places, so the message goes in each.
     pub fn fail(&mut self, state: TaskState, failure: Failure) {
         if self.record.counts.has_artifacts {
-            self.push(Entry::FailureArtifact(failure.message.clone()));
+            self.push(Entry::FailureArtifact(&failure.message));
         }
-        let message = self.say(vec![Part::text(&failure.message)]);
-        self.enter(state, Phase::Ended, Some(message), Some(failure));
+        let message = Json::of(&self.say(&failure.message));
+        self.enter(state, Phase::Ended, Some(message), Some(&failure));
     }
 
     /// Fails the running step, and the task with it.
@@ -159,33 +176,31 @@ impl Change {
 
     pub fn seal(self, wake_hooks: bool) -> (Sealed, Option<Box<Job>>) {
         let Self { mut record, job, receipt, hook, first_new } = self;
-        let news = record.tail[first_new..].iter().filter(|entry| !entry.is_bulk()).cloned().collect();
-        let pages = if record.counts.tail_weight > TAIL_WEIGHT { page_out(&mut record) } else { Vec::new() };
-        let write = Write { head: record.head(), body: encode(&record), pages, receipt, hook, wake_hooks };
-        (Sealed { record: record.into(), write: Arc::new(write), news }, job)
+        let paged_out = (record.tail.weight() > TAIL_WEIGHT).then(|| std::mem::take(&mut record.tail));
+        let pages = paged_out.as_ref().map_or_else(Vec::new, |tail| pages_of(tail, &mut record.paged));
+        let body = encode(&record, record.tail.size() + ROOM);
+        let write = Arc::new(Write { head: record.head(), body, pages, receipt, hook, wake_hooks });
+        (Sealed { record: record.into(), write, paged_out, first_new }, job)
     }
 }
 
-fn page_out(record: &mut Record) -> Vec<Page> {
-    let tail = std::mem::take(&mut record.tail);
-    record.counts.tail_weight = 0;
-    let mut weight = 0;
-    let runs = tail.chunk_by(|entry, next| {
-        weight += entry.size() + ENTRY_OVERHEAD;
-        let continues = weight < PAGE_WEIGHT && entry.is_bulk() == next.is_bulk();
-        weight *= u64::from(continues);
-        continues
-    });
-    let page = |entries: &[Arc<Entry>]| {
-        record.paged += entries.len() as u64;
-        Page { end: record.paged, bulk: entries[0].is_bulk(), body: encode(&entries) }
-    };
-    runs.map(page).collect()
+/// A page holds only bulk or none, so that a read can skip it whole.
+fn pages_of(tail: &Log, paged: &mut u64) -> Vec<Page> {
+    let (mut pages, mut entries) = (Vec::new(), tail.iter().peekable());
+    while let Some(bulk) = entries.peek().map(Entry::is_bulk) {
+        let mut page = Log::default();
+        while let Some(entry) = entries.next_if(|entry| entry.is_bulk() == bulk && page.weight() < PAGE_WEIGHT) {
+            page.push(&entry);
+        }
+        *paged += page.len() as u64;
+        pages.push(Page { end: *paged, bulk, body: encode(&page, page.size() + ROOM) });
+    }
+    pages
 }
 
 pub fn agent_message(context: &str, parts: Vec<Part>) -> Message {
     Message {
-        message_id: random_id().to_string(),
+        message_id: spelled(random_id()),
         context_id: Some(context.into()),
         role: Role::Agent,
         parts,

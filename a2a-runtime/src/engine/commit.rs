@@ -1,15 +1,16 @@
 //! Reading a record, and committing the next one.
 
 use super::change::{Change, Sealed};
+use super::codec::decode;
+use super::errand::Errand;
 use super::hub::Watch;
-use super::record::{Record, decode};
-use super::{Engine, Result, shutting_down, store_failed};
+use super::record::Record;
+use super::runner::Runner;
+use super::{Engine, Result, store_failed};
 use crate::store::Uuid;
 use backon::{ExponentialBuilder, Retryable};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::oneshot;
-use tracing::Instrument;
 
 /// For what must be stored in the end, however long the store is down.
 pub const PATIENTLY: ExponentialBuilder = ExponentialBuilder::new()
@@ -17,6 +18,13 @@ pub const PATIENTLY: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(1))
     .with_jitter()
     .without_max_times();
+
+/// A change that was committed.
+pub struct Launched {
+    pub record: Arc<Record>,
+    /// Its steps, if it began one. They run once this is awaited or dropped.
+    pub run: Option<Errand<()>>,
+}
 
 impl Engine {
     pub(super) async fn load(&self, task: Uuid) -> Result<Option<Arc<Record>>> {
@@ -31,40 +39,37 @@ impl Engine {
     }
 
     /// Commits a change and runs its job. `None` means that another change came first, and nothing ran.
-    ///
-    /// The work is spawned, so it goes on if the caller's connection does not.
     pub(super) async fn launch(self: &Arc<Self>, change: Change) -> Result<Option<Arc<Record>>> {
-        self.launch_with(change, http::Extensions::new()).await
+        Ok(self.launch_with(change, http::Extensions::new())?.await?.map(|launched| launched.record))
     }
 
     /// For a change made by a request of the owner's, whose extensions its steps may see.
-    pub(super) async fn launch_with(
+    ///
+    /// Both the commit and the run are errands, so they go on if the caller's connection does not.
+    pub(super) fn launch_with(
         self: &Arc<Self>,
         change: Change,
         extensions: http::Extensions,
-    ) -> Result<Option<Arc<Record>>> {
-        let place = change.job.as_ref().map(|_| self.steps.admit()).transpose()?;
+    ) -> Result<Errand<Result<Option<Launched>>>> {
+        let held = (change.job.as_ref().map(|_| self.steps.admit()).transpose()?, self.work.token());
         let (sealed, job) = change.seal(self.pushes());
-        let (engine, (reply, committed)) = (self.clone(), oneshot::channel());
-        let mut watch = self.hub.attend(sealed.record.id);
-        let work = async move {
-            let result = engine.commit(&sealed).await;
-            _ = reply.send(result.clone().map(|won| won.then(|| sealed.record.clone())));
-            // A store can fail after it has committed. Watchers are then owed the news, and a step its run.
-            let won = match result {
-                Ok(won) => won,
-                Err(_) if job.is_none() => engine.has_landed(&sealed).await.unwrap_or(false),
-                Err(_) => Box::pin(patiently(&mut watch, || engine.has_landed(&sealed))).await.unwrap_or(false),
-            };
-            if let Some(job) = job.filter(|_| won) {
-                let record = sealed.record.clone();
-                drop(sealed);
-                engine.run(record, job, extensions, watch).await;
+        let (engine, watch) = (self.clone(), self.hub.attend(sealed.record.id));
+        let runner = Runner::new(engine.clone(), sealed.record.clone(), watch, extensions, held);
+        Ok(Errand::new(Box::pin(async move {
+            match engine.commit(&sealed).await {
+                Ok(won) => Ok(won.then(|| Launched { record: sealed.record, run: job.map(|job| runner.run(job)) })),
+                Err(error) => {
+                    // A store can fail after it has committed. Watchers are then owed the news, and a step its run.
+                    drop(Errand::new(Box::pin(async move {
+                        let Some(job) = job else { return drop(engine.has_landed(&sealed).await) };
+                        if patiently(&runner.watch, || engine.has_landed(&sealed)).await == Some(true) {
+                            drop(runner.run(job));
+                        }
+                    })));
+                    Err(error)
+                }
             }
-            drop(place);
-        };
-        self.work.spawn(work.in_current_span());
-        committed.await.map_err(|_| shutting_down())?
+        })))
     }
 
     pub(super) async fn commit(&self, sealed: &Sealed) -> Result<bool> {
@@ -76,7 +81,7 @@ impl Engine {
     }
 
     /// Commits a step's outcome, trying for as long as it takes: the step cannot be run again for it.
-    pub(super) async fn insist(&self, sealed: &Sealed, watch: &mut Watch) -> bool {
+    pub(super) async fn insist(&self, sealed: &Sealed, watch: &Watch) -> bool {
         if let Ok(won) = self.commit(sealed).await {
             return won;
         }
@@ -102,14 +107,14 @@ impl Engine {
 
     fn announce(&self, sealed: &Sealed) {
         self.hub.publish(&sealed.record);
-        self.tell_host(&sealed.record, &sealed.news);
+        self.tell_host(sealed);
         #[cfg(feature = "push")]
         self.wake_delivery();
     }
 }
 
 /// Tries until the store works, or the server stops its steps.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(watch: &mut Watch, attempt: impl FnMut() -> F) -> Option<T> {
+pub async fn patiently<T, F: Future<Output = Result<T>>>(watch: &Watch, attempt: impl FnMut() -> F) -> Option<T> {
     tokio::select! {
         biased;
         result = attempt.retry(PATIENTLY) => result.ok(),

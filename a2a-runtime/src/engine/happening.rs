@@ -1,10 +1,10 @@
 //! What the host can follow in process.
 
 use super::Engine;
-use super::record::{Entry, Record};
+use super::change::Sealed;
+use super::entry::Entry;
 use crate::agent::caller::{Caller, Who};
 use crate::protocol::{Evidence, Pause};
-use std::sync::Arc;
 
 /// Something that this server has just committed, from [`Handle::follow`](crate::Handle::follow).
 #[derive(Clone, Debug)]
@@ -31,21 +31,22 @@ pub enum Happening {
 }
 
 impl Engine {
-    pub(super) fn tell_host(&self, record: &Record, news: &[Arc<Entry>]) {
+    pub(super) fn tell_host(&self, sealed: &Sealed) {
         if self.happenings.receiver_count() == 0 {
             return;
         }
-        let happening = |entry: &Arc<Entry>| match &**entry {
-            Entry::Evidence(evidence) => {
-                Some(Happening::Evidence { task_id: record.id.to_string(), evidence: evidence.clone() })
+        let record = &sealed.record;
+        let happening = |entry| match entry {
+            Entry::Evidence(witness) => {
+                Some(Happening::Evidence { task_id: record.id.to_string(), evidence: witness.evidence() })
             }
             Entry::Status { message: Some(message), .. } => Some(Happening::Paused {
-                pause: Pause::of(message.message())?,
+                pause: Pause::of(&message.read())?,
                 owner: record.owner.clone(),
                 who: record.paused()?.who.clone(),
             }),
             _ => None,
         };
-        news.iter().filter_map(happening).for_each(|happening| _ = self.happenings.send(happening));
+        sealed.news().filter_map(happening).for_each(|happening| _ = self.happenings.send(happening));
     }
 }

@@ -4,10 +4,11 @@
 
 use super::record::Record;
 use super::{Result, shutting_down, store_is_failing};
+use crate::lock;
 use crate::store::Uuid;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use tokio::sync::watch;
+use foldhash::HashMap;
+use std::sync::{Arc, Mutex};
+use tokio::sync::Notify;
 
 #[derive(Clone, Default)]
 pub struct Hub(Arc<Mutex<Slots>>);
@@ -19,10 +20,22 @@ struct Slots {
 }
 
 struct Slot {
-    news: watch::Sender<News>,
+    board: Arc<Board>,
     watchers: usize,
     runners: usize,
     contended: bool,
+}
+
+struct Board {
+    news: Mutex<News>,
+    changed: Notify,
+}
+
+impl Board {
+    fn post(&self, edit: impl FnOnce(&mut News)) {
+        edit(&mut lock(&self.news));
+        self.changed.notify_waiters();
+    }
 }
 
 #[derive(Default)]
@@ -37,13 +50,13 @@ impl News {
     fn version(&self) -> u64 {
         self.record.as_ref().map_or(0, |record| record.version)
     }
+
+    fn supersedes(&self, version: u64) -> bool {
+        self.version() > version || self.closed
+    }
 }
 
 impl Hub {
-    fn slots(&self) -> MutexGuard<'_, Slots> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Call this before reading the task, so that no change falls between the two.
     pub fn watch(&self, task: Uuid) -> Watch {
         self.join(task, false)
@@ -55,9 +68,9 @@ impl Hub {
     }
 
     fn join(&self, task: Uuid, runs: bool) -> Watch {
-        let Slots { by_task, closed } = &mut *self.slots();
+        let Slots { by_task, closed } = &mut *lock(&self.0);
         let empty = || Slot {
-            news: watch::Sender::new(News { closed: *closed, ..News::default() }),
+            board: Arc::new(Board { news: News { closed: *closed, ..News::default() }.into(), changed: Notify::new() }),
             watchers: 0,
             runners: 0,
             contended: false,
@@ -65,30 +78,29 @@ impl Hub {
         let slot = by_task.entry(task).or_insert_with(empty);
         slot.watchers += 1;
         slot.runners += usize::from(runs);
-        let faults = slot.news.borrow().faults;
-        Watch { hub: self.clone(), task, runs, faults, news: slot.news.subscribe() }
+        let faults = lock(&slot.board.news).faults;
+        Watch { hub: self.clone(), task, runs, faults, board: slot.board.clone() }
     }
 
     fn with<T>(&self, task: Uuid, act: impl FnOnce(&mut Slot) -> T) -> Option<T> {
-        self.slots().by_task.get_mut(&task).map(act)
+        lock(&self.0).by_task.get_mut(&task).map(act)
     }
 
     /// `record` must be committed.
     pub fn publish(&self, record: &Arc<Record>) {
         // Readers are woken outside the lock that all tasks share.
-        if let Some(news) = self.with(record.id, |slot| slot.news.clone()) {
-            news.send_if_modified(|news| {
-                let is_newer = record.version > news.version();
-                if is_newer {
+        let board = self.with(record.id, |slot| slot.board.clone());
+        board.iter().for_each(|board| {
+            board.post(|news| {
+                if record.version > news.version() {
                     news.record = Some(record.clone());
                 }
-                is_newer
-            });
-        }
+            })
+        });
     }
 
     pub fn report_fault(&self, task: Uuid) {
-        self.with(task, |slot| slot.news.send_modify(|news| news.faults += 1));
+        self.with(task, |slot| slot.board.post(|news| news.faults += 1));
     }
 
     /// Asks the task's step to leave a gap between its writes.
@@ -106,17 +118,17 @@ impl Hub {
 
     /// Whether someone here waits on the task and has not heard of this version.
     pub fn is_behind(&self, task: Uuid, version: u64) -> bool {
-        self.with(task, |slot| slot.news.borrow().version() < version).unwrap_or(false)
+        self.with(task, |slot| lock(&slot.board.news).version() < version).unwrap_or(false)
     }
 
     pub fn watched(&self) -> Vec<Uuid> {
-        self.slots().by_task.keys().copied().collect()
+        lock(&self.0).by_task.keys().copied().collect()
     }
 
     pub fn close(&self) {
-        let mut slots = self.slots();
+        let mut slots = lock(&self.0);
         slots.closed = true;
-        slots.by_task.values().for_each(|slot| slot.news.send_modify(|news| news.closed = true));
+        slots.by_task.values().for_each(|slot| slot.board.post(|news| news.closed = true));
     }
 }
 
@@ -125,39 +137,57 @@ pub struct Watch {
     task: Uuid,
     runs: bool,
     faults: u64,
-    news: watch::Receiver<News>,
+    board: Arc<Board>,
 }
 
 impl Watch {
-    /// The next version, or an error if the store failed the task's step or the server is stopping.
-    pub async fn after(&mut self, version: u64) -> Result<Arc<Record>> {
-        let faults = self.faults;
-        let news = self.news.wait_for(|news| news.version() > version || news.faults > faults || news.closed).await;
-        match news.as_deref() {
-            Ok(News { record: Some(record), .. }) if record.version > version => Ok(record.clone()),
-            Ok(News { closed: false, .. }) => Err(store_is_failing()),
-            _ => Err(shutting_down()),
+    async fn until<T>(&self, read: impl Fn(&News) -> Option<T>) -> T {
+        loop {
+            // Made first, so that it hears of a change that follows the read.
+            let changed = self.board.changed.notified();
+            if let Some(found) = read(&lock(&self.board.news)) {
+                return found;
+            }
+            changed.await;
         }
     }
 
+    pub fn latest(&self) -> Option<Arc<Record>> {
+        lock(&self.board.news).record.clone()
+    }
+
+    /// The next version, or an error if the store failed the task's step or the server is stopping.
+    pub async fn after(&self, version: u64) -> Result<Arc<Record>> {
+        self.until(|news| match &news.record {
+            Some(record) if record.version > version => Some(Ok(record.clone())),
+            _ if news.closed => Some(Err(shutting_down())),
+            _ => (news.faults > self.faults).then(|| Err(store_is_failing())),
+        })
+        .await
+    }
+
+    /// Whether the store has failed the task's step since this watch began.
+    pub fn has_fault(&self) -> bool {
+        lock(&self.board.news).faults > self.faults
+    }
+
     /// Waits until someone else has changed the task, or the server stops its steps.
-    pub async fn superseded(&mut self, version: u64) {
-        _ = self.news.wait_for(|news| news.version() > version || news.closed).await;
+    pub async fn superseded(&self, version: u64) {
+        self.until(|news| news.supersedes(version).then_some(())).await;
     }
 
     pub fn is_superseded(&self, version: u64) -> bool {
-        let news = self.news.borrow();
-        news.version() > version || news.closed
+        lock(&self.board.news).supersedes(version)
     }
 
-    pub async fn closed(&mut self) {
+    pub async fn closed(&self) {
         self.superseded(u64::MAX).await;
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let by_task = &mut self.hub.slots().by_task;
+        let by_task = &mut lock(&self.hub.0).by_task;
         let Some(slot) = by_task.get_mut(&self.task) else { return };
         slot.watchers -= 1;
         slot.runners -= usize::from(self.runs);

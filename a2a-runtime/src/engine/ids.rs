@@ -17,10 +17,15 @@ pub fn random_id() -> Uuid {
         .into_uuid()
 }
 
+/// As `to_string` writes it, without the cost of formatting.
+pub fn spelled(id: Uuid) -> String {
+    id.hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned()
+}
+
 /// An id whose last 20 bits are a keyed digest of the rest, so that the server knows it again without
 /// having stored it. Without the secret those bits are as hard to guess as the others.
 pub fn issue_context(secret: &[u8; 32]) -> String {
-    sealed(random_id(), secret).to_string()
+    spelled(sealed(random_id(), secret))
 }
 
 pub fn was_issued(context: &str, secret: &[u8; 32]) -> bool {

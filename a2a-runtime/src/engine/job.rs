@@ -27,6 +27,7 @@ pub struct Terms {
     pub idempotent: bool,
     pub timeout: Option<Duration>,
     pub blocking: bool,
+    pub takes_context: bool,
     pub output: OutputKind,
 }
 
@@ -38,6 +39,7 @@ impl Job {
             idempotent: method.idempotent,
             timeout: method.timeout,
             blocking: method.blocking,
+            takes_context: method.takes_context,
             output,
         };
         Self { call, work: Work::Method(run), terms }

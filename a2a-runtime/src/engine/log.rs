@@ -1,15 +1,37 @@
 //! Reading a task's log.
 
-use super::record::{Entry, Record, decode};
-use super::snapshot::{Fold, Snapshot};
+use super::codec::decode;
+use super::entry::{Entry, Json, Log};
+use super::record::{Call, Record};
 use super::{Engine, Result, store_failed};
-use crate::protocol::{Error, ErrorKind, Task};
+use crate::protocol::{Error, ErrorKind, Message};
 use serde_json::Value;
 use std::sync::Arc;
 
 const PAGES_PER_READ: usize = 16;
 
-pub type Log = Vec<Arc<Entry>>;
+/// A version of a task, with all of its log but the bulk.
+pub struct Story {
+    pub record: Arc<Record>,
+    paged: Log,
+}
+
+impl Story {
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.paged.iter().chain(self.record.tail.iter().filter(|entry| !entry.is_bulk()))
+    }
+
+    pub fn history(&self) -> impl Iterator<Item = Json<'_, Message>> {
+        self.entries().filter_map(Entry::into_history)
+    }
+
+    pub fn last_call(&self) -> Option<Call> {
+        self.entries()
+            .filter_map(|entry| if let Entry::Call(call) = entry { Some(call) } else { None })
+            .last()?
+            .try_read()
+    }
+}
 
 /// How much of a task to show.
 #[derive(Clone, Copy)]
@@ -35,43 +57,46 @@ pub fn not_found(id: &str) -> Error {
 }
 
 impl Engine {
-    /// The log up to this version, without its bulk. Pages never change, so no transaction is needed.
-    pub(super) async fn log(&self, record: &Record) -> Result<Log> {
-        let (mut log, mut position) = (Log::new(), 0);
-        while position < record.log_length() {
-            log.extend(self.read_on(record, &mut position, false).await?);
+    /// Pages never change, so no transaction is needed.
+    pub(super) async fn story(&self, record: &Arc<Record>) -> Result<Story> {
+        let (mut paged, mut position) = (Log::default(), 0);
+        while position < record.paged {
+            self.read_on(record, &mut position, false, |entry| paged.push(&entry)).await?;
         }
-        Ok(log)
+        Ok(Story { record: record.clone(), paged })
     }
 
     /// The last result or draft.
     pub(super) async fn last_output(&self, record: &Record) -> Result<Option<Value>> {
-        let Some(mut position) = record.counts.last_output else { return Ok(None) };
-        Ok(match self.read_on(record, &mut position, true).await?.first().map(Arc::as_ref) {
-            Some(Entry::Output { value, .. }) => Some(value.clone()),
-            _ => None,
-        })
+        let (Some(mut position), mut output) = (record.counts.last_output, None) else { return Ok(None) };
+        let read = |entry: Entry| {
+            if let Entry::Output { value, .. } = entry {
+                output = Some(value.read());
+            }
+        };
+        self.read_on(record, &mut position, true, read).await?;
+        Ok(output)
     }
 
-    /// Some of the entries from `position` on, which it moves past them.
-    pub(super) async fn read_on(&self, record: &Record, position: &mut u64, bulk: bool) -> Result<Log> {
+    /// Visits some of the entries from `position` on, and moves it past them. Pages of bulk are read only if asked for.
+    pub(super) async fn read_on(
+        &self,
+        record: &Record,
+        position: &mut u64,
+        bulk: bool,
+        mut visit: impl FnMut(Entry),
+    ) -> Result<()> {
         if let Some(skip) = position.checked_sub(record.paged) {
             *position = record.log_length();
-            return Ok(record
-                .tail
-                .iter()
-                .skip(skip as usize)
-                .filter(|entry| bulk || !entry.is_bulk())
-                .cloned()
-                .collect());
+            record.tail.iter().skip(skip as usize).for_each(visit);
+            return Ok(());
         }
         let mut pages = self.store.pages(record.id, *position, bulk, PAGES_PER_READ).await.map_err(store_failed)?;
         pages.retain(|page| page.end <= record.paged);
-        let mut log = Log::new();
         for page in &pages {
             let entries: Log = decode(&page.body).map_err(store_failed)?;
             let start = page.end.saturating_sub(entries.len() as u64);
-            log.extend(entries.into_iter().skip(position.saturating_sub(start) as usize));
+            entries.iter().skip(position.saturating_sub(start) as usize).for_each(&mut visit);
         }
         *position = match pages.last() {
             Some(page) if bulk || pages.len() == PAGES_PER_READ => page.end,
@@ -79,18 +104,6 @@ impl Engine {
             None if bulk => return Err(not_found(&record.id.to_string())),
             _ => record.paged,
         };
-        Ok(log)
-    }
-
-    pub(super) async fn task(&self, record: &Record, view: View) -> Result<Task> {
-        self.snapshot(record, view).await.map(Task::from)
-    }
-
-    pub(super) async fn snapshot(&self, record: &Record, view: View) -> Result<Snapshot> {
-        let (mut fold, mut position) = (Fold::default(), 0);
-        while position < record.log_length() {
-            fold.extend(record, &self.read_on(record, &mut position, view.artifacts).await?);
-        }
-        Ok(fold.finish(record, view))
+        Ok(())
     }
 }

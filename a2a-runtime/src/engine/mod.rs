@@ -4,10 +4,14 @@
 //! from the version that it read and commits it by compare-and-set; the loser of a race reads again.
 
 mod answer;
+mod artifacts;
 pub(crate) mod budget;
 mod catalog;
 mod change;
+mod codec;
 mod commit;
+mod entry;
+mod errand;
 pub(crate) mod happening;
 mod hub;
 mod ids;

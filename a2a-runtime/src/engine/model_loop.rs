@@ -1,12 +1,14 @@
 //! A task that a model drives. A turn is a step like any other, and so is each call that it makes.
 
 use super::Engine;
+use super::artifacts::OUTPUT;
 use super::change::Change;
+use super::entry::{Entry, Json};
 use super::ids::random_id;
 use super::job::{Job, Terms, Work};
+use super::log::Story;
 use super::reading::Problem;
-use super::record::{Call, Entry, Record, Target};
-use super::snapshot::OUTPUT;
+use super::record::{Call, Record, Target};
 use super::transcript::{Loop, ToolCall, Turn};
 use crate::agent::card::shortened;
 use crate::agent::causes;
@@ -40,7 +42,7 @@ impl Engine {
 
     pub(super) fn start_loop(&self, change: &mut Change, metadata: Metadata) {
         change.record.model = Some(Loop { turns_left: self.model_loop().max_turns, ..Loop::default() }.into());
-        change.push(Entry::RequestMetadata(metadata));
+        change.push(Entry::RequestMetadata(Json::of(&metadata)));
         self.advance(change);
     }
 
@@ -50,6 +52,7 @@ impl Engine {
             idempotent: true,
             timeout: None,
             blocking: false,
+            takes_context: true,
             output: OutputKind::Text,
         };
         Job { call, work: Work::Turn, terms }
@@ -65,7 +68,7 @@ impl Engine {
 
     /// Gives the model what came of its current call, and goes on.
     pub(super) fn report(&self, change: &mut Change, result: Result<Value, Failure>) {
-        change.push(tool_result(result));
+        change.note_result(result);
         (change.record.skill, change.record.counts.drafts, change.model_state().draft) = (None, 0, None);
         self.advance(change);
     }
@@ -77,7 +80,7 @@ impl Engine {
                     let call = Call::new(Target::Skill(self.catalog.skill_at(place).0.id.clone()), arguments, 0);
                     return self.open(change, place, call, run);
                 }
-                Err(failure) => change.push(tool_result(Err(failure))),
+                Err(failure) => change.note_result(Err(failure)),
             }
         }
         let turn = Call::new(Target::Model, Value::Null, 0);
@@ -134,20 +137,21 @@ impl Engine {
         change.witness_running(Outcome::Ok);
         let state = change.model_state();
         (state.turns_left, state.waiting) = (state.turns_left.saturating_sub(1), turn.calls.clone().into());
-        change.push(Entry::Turn(turn.into()));
+        change.push(Entry::Turn(Json::of(&turn)));
         self.advance(change);
         Ok(())
     }
 
     /// A turn in the shape of a method, so that it is timed, canceled and shielded like one.
-    pub(super) fn turn_run(self: &Arc<Self>, record: &Record, log: &[Arc<Entry>]) -> Run {
+    pub(super) fn turn_run(self: &Arc<Self>, story: &Story) -> Run {
         let tool = |skill: &Skill| Tool {
             name: skill.id.clone(),
             description: skill.description.clone(),
             schema: skill.input.clone(),
         };
-        let (instruction, tools) = (self.catalog.contract.description.clone(), self.tools(record).map(tool).collect());
-        let (engine, mut prompt) = (self.clone(), Prompt { instruction, transcript: transcript(log), tools });
+        let (instruction, tools) =
+            (self.catalog.contract.description.clone(), self.tools(&story.record).map(tool).collect());
+        let (engine, mut prompt) = (self.clone(), Prompt { instruction, transcript: transcript(story), tools });
         Box::new(move |_, context| {
             Box::pin(async move {
                 let unavailable = || failed(UNAVAILABLE, "The model is unavailable at the moment.");
@@ -173,14 +177,14 @@ impl Change {
     pub(super) fn model_state(&mut self) -> &mut Loop {
         Arc::make_mut(self.record.model.get_or_insert_default())
     }
+
+    fn note_result(&mut self, result: Result<Value, Failure>) {
+        self.push(Entry::ToolResult(&result.unwrap_or_else(|failure| json!({"error": failure})).to_string()));
+    }
 }
 
 fn failed(code: &str, message: &str) -> Ending {
     Ending::Failed { failure: Failure::new(code, message), rejected: false }
-}
-
-fn tool_result(result: Result<Value, Failure>) -> Entry {
-    Entry::ToolResult(result.unwrap_or_else(|failure| json!({"error": failure})).to_string())
 }
 
 async fn take_turn(settings: &ModelLoop, context: &Context, prompt: &Prompt) -> Result<Turn, ModelError> {
@@ -202,22 +206,18 @@ async fn take_turn(settings: &ModelLoop, context: &Context, prompt: &Prompt) -> 
     }
 }
 
-fn transcript(log: &[Arc<Entry>]) -> Vec<Item> {
-    let mut items: Vec<_> = log
-        .iter()
-        .find_map(|entry| entry.history())
-        .map(|first| Item::User(said(first.message())))
-        .into_iter()
-        .collect();
-    let mut calls = [].iter();
-    for entry in log {
-        match &**entry {
+fn transcript(story: &Story) -> Vec<Item> {
+    let mut items: Vec<_> = story.history().take(1).map(|first| Item::User(said(&first.read()))).collect();
+    let mut calls = Vec::new().into_iter();
+    for entry in story.entries() {
+        match entry {
             Entry::Turn(turn) => {
-                calls = turn.calls.iter();
-                items.push(Item::Model((**turn).clone()));
+                let turn = turn.read();
+                calls = turn.calls.clone().into_iter();
+                items.push(Item::Model(turn));
             }
             Entry::ToolResult(content) => {
-                items.extend(calls.next().map(|call| Item::ToolResult { call: call.clone(), content: content.clone() }))
+                items.extend(calls.next().map(|call| Item::ToolResult { call, content: content.into() }))
             }
             _ => {}
         }

@@ -7,14 +7,15 @@ use crate::agent::BoxFuture;
 use crate::agent::context::{Context, Earlier, EarlierTask, Emission, Facts, Port};
 use crate::agent::definition::Run;
 use crate::agent::step::Ending;
+use crate::lock;
 use crate::protocol::{ErrorKind, TaskState};
 use crate::store::{Filter, Uuid, Whose};
+use futures_util::future::OptionFuture;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::{JoinError, JoinHandle};
-use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 /// What a step may emit ahead of the store.
@@ -28,13 +29,15 @@ struct StepPort {
     queue: Mutex<Vec<Emission>>,
     room: Semaphore,
     emitted: Notify,
-    stop: CancellationToken,
+    /// Follows the closing of `room`.
+    stopped: Notify,
     watches_for_stop: AtomicBool,
 }
 
 /// A method's body while it runs. Dropping this stops it.
 pub struct Body {
-    port: Arc<StepPort>,
+    /// Unless the method takes no context.
+    port: Option<Arc<StepPort>>,
     task: JoinHandle<Ending>,
 }
 
@@ -44,16 +47,23 @@ pub enum Sign {
 }
 
 impl Body {
-    pub fn start(engine: &Arc<Engine>, facts: Facts, run: Run, blocking: bool) -> Self {
-        let port = Arc::new(StepPort {
-            engine: engine.clone(),
-            queue: Mutex::default(),
-            room: Semaphore::new(QUEUE_BYTES as usize),
-            emitted: Notify::new(),
-            stop: CancellationToken::new(),
-            watches_for_stop: AtomicBool::new(false),
+    /// `facts` are for a method that takes a context.
+    pub fn start(engine: &Arc<Engine>, facts: Option<Facts>, run: Run, blocking: bool) -> Self {
+        static UNREAD: LazyLock<Context> = LazyLock::new(Context::detached);
+        let port = facts.is_some().then(|| {
+            Arc::new(StepPort {
+                engine: engine.clone(),
+                queue: Mutex::default(),
+                room: Semaphore::new(QUEUE_BYTES as usize),
+                emitted: Notify::new(),
+                stopped: Notify::new(),
+                watches_for_stop: AtomicBool::new(false),
+            })
         });
-        let context = Context { facts: Arc::new(facts), port: Some(port.clone()) };
+        let context = match facts.zip(port.clone()) {
+            Some((facts, port)) => Context { facts: Arc::new(facts), port: Some(port) },
+            None => UNREAD.clone(),
+        };
         let body = run(engine.catalog.instance.clone(), context).instrument(Span::current());
         let task = if blocking { tokio::spawn(on_a_thread(body)) } else { tokio::spawn(body) };
         Self { port, task }
@@ -64,14 +74,15 @@ impl Body {
         tokio::select! {
             biased;
             ended = &mut self.task => Sign::Ended(ended.unwrap_or_else(panicked)),
-            () = self.port.emitted.notified() => Sign::Emitted,
+            Some(()) = OptionFuture::from(self.port.as_ref().map(|port| port.emitted.notified())) => Sign::Emitted,
         }
     }
 
     /// Empties the queue, which lets the step emit more.
     pub fn take_emissions(&self) -> Vec<Emission> {
-        let emissions = std::mem::take(&mut *self.port.queue.lock().unwrap_or_else(PoisonError::into_inner));
-        self.port.room.add_permits(emissions.iter().map(|emission| weight(emission) as usize).sum());
+        let Some(port) = &self.port else { return Vec::new() };
+        let emissions = std::mem::take(&mut *lock(&port.queue));
+        port.room.add_permits(emissions.iter().map(|emission| weight(emission) as usize).sum());
         emissions
     }
 }
@@ -93,11 +104,15 @@ async fn on_a_thread(body: impl Future<Output = Ending> + Send + 'static) -> End
 
 impl Drop for Body {
     fn drop(&mut self) {
-        self.port.stop.cancel();
-        self.port.room.close();
+        if let Some(port) = &self.port {
+            port.room.close();
+            port.stopped.notify_waiters();
+        }
+        if self.task.is_finished() {
+            return;
+        }
         let task = self.task.abort_handle();
-        if self.port.watches_for_stop.load(Ordering::Relaxed)
-            && !task.is_finished()
+        if self.port.as_ref().is_some_and(|port| port.watches_for_stop.load(Ordering::Relaxed))
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move {
@@ -110,13 +125,17 @@ impl Drop for Body {
     }
 }
 
-/// One that is larger than the queue has it to itself.
-fn weight(emission: &Emission) -> u32 {
-    let size = match emission {
+/// The bytes that the skill put in it.
+pub fn size(emission: &Emission) -> u64 {
+    match emission {
         Emission::Progress(text) | Emission::Preview(text) => text.len() as u64,
         Emission::Chunk { part, .. } => part_size(part),
-    };
-    (size + EMISSION_OVERHEAD).min(QUEUE_BYTES.into()) as u32
+    }
+}
+
+/// One that is larger than the queue has it to itself.
+fn weight(emission: &Emission) -> u32 {
+    (size(emission) + EMISSION_OVERHEAD).min(QUEUE_BYTES.into()) as u32
 }
 
 impl Port for StepPort {
@@ -125,7 +144,7 @@ impl Port for StepPort {
             // Once the step is over, nothing more is kept.
             if let Ok(room) = self.room.acquire_many(weight(&emission)).await {
                 room.forget();
-                self.queue.lock().unwrap_or_else(PoisonError::into_inner).push(emission);
+                lock(&self.queue).push(emission);
                 self.emitted.notify_one();
             }
         })
@@ -133,12 +152,13 @@ impl Port for StepPort {
 
     fn is_canceled(&self) -> bool {
         self.watches_for_stop.store(true, Ordering::Relaxed);
-        self.stop.is_cancelled()
+        self.room.is_closed()
     }
 
     fn canceled(&self) -> BoxFuture<'_, ()> {
         self.watches_for_stop.store(true, Ordering::Relaxed);
-        Box::pin(self.stop.cancelled())
+        let stopped = self.stopped.notified();
+        if self.room.is_closed() { Box::pin(std::future::ready(())) } else { Box::pin(stopped) }
     }
 
     fn earlier_tasks<'a>(&'a self, facts: &'a Facts, which: Earlier) -> BoxFuture<'a, Result<Vec<EarlierTask>>> {
@@ -150,7 +170,7 @@ impl Engine {
     async fn earlier_tasks(&self, facts: &Facts, which: Earlier) -> Result<Vec<EarlierTask>> {
         let (ids, limit): (Vec<Uuid>, _) = match which {
             Earlier::Referenced => {
-                let named = facts.history.iter().flat_map(|message| &message.message().reference_task_ids);
+                let named = facts.history.iter().flat_map(|message| &message.reference_task_ids);
                 let mut seen = std::collections::HashSet::new();
                 let ids = named.filter_map(|id| Uuid::try_parse(id.trim()).ok()).filter(|id| seen.insert(*id));
                 (ids.take(self.limits.page_size).collect(), usize::MAX)

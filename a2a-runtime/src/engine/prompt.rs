@@ -1,60 +1,92 @@
 //! The status message of a pause: the answer's schema, the question, and how to answer in text.
 
 use super::catalog::Callable;
-use super::change::Change;
+use super::entry::Json;
 use super::ids::random_id;
 use super::reading::answer::APPROVAL;
 use super::reading::{Problem, kind};
-use super::record::Paused;
+use super::record::{Paused, Record};
 use crate::agent::caller::Who;
 use crate::agent::keys::AnswerType;
 use crate::agent::schema;
-use crate::protocol::{Content, Message, Part, PauseKind};
+use crate::protocol::json::Pieces;
+use crate::protocol::{Content, Message, Part, PauseKind, STRUCTURED_INPUT};
 use serde_json::{Value, json};
+use std::sync::LazyLock;
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
+/// About what the message takes beside its schema and text.
+const ROOM: usize = 640;
+
+/// What all pauses of one kind at one method have in common.
+pub struct Asking {
+    /// As JSON.
+    schema: String,
+    how: String,
+}
+
+impl Asking {
+    fn new(schema: &Value, how: impl Into<String>) -> Self {
+        Self { schema: schema.to_string(), how: how.into() }
+    }
+
+    fn at(kind: PauseKind, callable: Option<&Callable>) -> &Self {
+        static YES_OR_NO: LazyLock<Asking> =
+            LazyLock::new(|| Asking::new(&APPROVAL.schema, "Answer \"yes\" or \"no\"."));
+        static ANYTHING: LazyLock<Asking> =
+            LazyLock::new(|| Asking::new(&json!({"$schema": DIALECT, "type": "object"}), "Send any message to go on."));
+        match (kind, callable) {
+            (PauseKind::Approval, _) => &YES_OR_NO,
+            (PauseKind::Review, Some(callable)) => callable.asking_review.get_or_init(|| {
+                Self::new(
+                    &review_schema(callable),
+                    "Answer \"accept\" to finish with this draft, or say what to change.",
+                )
+            }),
+            (PauseKind::Input, Some(callable)) if callable.method.answer_type != AnswerType::Unit => {
+                callable.asking_input.get_or_init(|| Self::new(&callable.form.schema, how_to_fill(callable)))
+            }
+            _ => &ANYTHING,
+        }
+    }
+}
 
 /// `reason` is the kind, unless something more is to be said.
 pub fn announce(
-    change: &Change,
+    record: &Record,
     paused: &Paused,
     callable: Option<&Callable>,
     question: &str,
     reason: Option<&str>,
-) -> Message {
-    let (schema, how) = match (paused.kind, callable) {
-        (PauseKind::Approval, _) => (APPROVAL.schema.clone(), "Answer \"yes\" or \"no\".".into()),
-        (PauseKind::Review, Some(callable)) => {
-            (review_schema(callable), "Answer \"accept\" to finish with this draft, or say what to change.".into())
-        }
-        (PauseKind::Input, Some(callable)) if callable.method.answer_type != AnswerType::Unit => {
-            (callable.form.schema.clone(), how_to_fill(callable))
-        }
-        _ => (json!({"$schema": DIALECT, "type": "object"}), "Send any message to go on.".into()),
-    };
-    let mut tag = json!({"type": "input_schema", "id": paused.effect});
+) -> Json<'static, Message> {
+    let Asking { schema, how } = Asking::at(paused.kind, callable);
     let denial = if paused.kind == PauseKind::Approval { " To deny, answer \"no\"." } else { "" };
     let how = match &paused.who {
         Who::Caller => how,
         Who::Person => {
-            tag["answer_from"] = "person".into();
-            format!("A person must answer, through a client that marks the answer `answered_by: \"person\"`.{denial}")
+            &format!("A person must answer, through a client that marks the answer `answered_by: \"person\"`.{denial}")
         }
         Who::Scope(scope) => {
-            format!("This is for someone other than the task's owner, who holds the scope `{scope}`. {how}")
+            &format!("This is for someone other than the task's owner, who holds the scope `{scope}`. {how}")
         }
     };
-    let text = format!("{question}\n\n{how} Send \"/cancel\" to give up.");
-    let mut message = change.say(vec![Part::tagged(schema, tag).typed("application/schema+json"), Part::text(text)]);
-    message.metadata.extend([
-        ("reason".into(), reason.map_or_else(|| json!(paused.kind), Value::from)),
-        ("expiresAt".into(), json!(paused.expires)),
-        (
-            "continuation".into(),
-            json!({"kind": paused.kind, "tool": paused.call.target.name(), "effectId": paused.effect}),
-        ),
-    ]);
-    message
+    let text = [question, "\n\n", how, " Send \"/cancel\" to give up."].concat();
+    let answer_from = if paused.who == Who::Person { r#""answer_from":"person","# } else { "" };
+
+    let mut json = Pieces::with_room(ROOM + schema.len() + text.len());
+    json.raw(r#"{"messageId":"#).id(random_id()).raw(r#","contextId":"#).value(&record.context);
+    json.raw(r#","taskId":"#).id(record.id).raw(r#","role":"ROLE_AGENT","parts":["#);
+    json.raw(r#"{"data":"#).raw(schema).raw(r#","mediaType":"application/schema+json","metadata":{""#);
+    json.raw(STRUCTURED_INPUT).raw(r#"":{"#).raw(answer_from).raw(r#""id":"#).id(paused.effect);
+    json.raw(r#","type":"input_schema"}}},{"text":"#).value(&text).raw("}]");
+    json.raw(r#","metadata":{"continuation":{"effectId":"#).id(paused.effect);
+    json.raw(r#","kind":"#).value(&paused.kind).raw(r#","tool":"#).value(paused.call.target.name());
+    json.raw(r#"},"expiresAt":"#).value(&paused.expires).raw(r#","reason":"#);
+    match reason {
+        Some(reason) => json.value(reason).raw("}}"),
+        None => json.value(&paused.kind).raw("}}"),
+    };
+    Json::joined(json)
 }
 
 fn how_to_fill(callable: &Callable) -> String {

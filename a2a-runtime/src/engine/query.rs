@@ -1,8 +1,9 @@
 //! Who sees which task, and the calls that get, list and cancel.
 
 use super::change::Change;
+use super::codec::decode;
 use super::log::{View, not_found};
-use super::record::{Record, decode};
+use super::record::Record;
 use super::send::check_tenant;
 use super::{Actor, Engine, Result, ids, store_failed};
 use crate::agent::caller::Caller;
@@ -59,7 +60,7 @@ impl Engine {
         }
     }
 
-    pub(super) async fn shown(&self, record: &Record, access: Access, view: View) -> Result<Task> {
+    pub(super) async fn shown(&self, record: &Arc<Record>, access: Access, view: View) -> Result<Task> {
         if access != Access::Approver {
             return self.task(record, view).await;
         }

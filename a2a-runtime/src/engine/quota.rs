@@ -2,18 +2,15 @@
 
 use super::{Actor, Engine, Result, store_failed};
 use crate::agent::caller::Caller;
+use crate::lock;
 use crate::protocol::{ErrorKind, TaskState, Timestamp};
 use crate::store::{Filter, Whose};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// The most callers whose headroom is remembered, and the most starts between two counts.
 const REMEMBERED: usize = 10_000;
 const LARGEST_CREDIT: u64 = 1000;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The running steps, and when the server last went from idle to busy or back.
 pub struct Steps {

@@ -6,10 +6,10 @@ use super::runner::timed_out;
 use super::send::Incoming;
 use super::transition::internal;
 use super::{Engine, Result, ids, shutting_down};
-use crate::agent::context::Facts;
+use crate::agent::context::{Facts, lazy};
 use crate::agent::definition::Run;
 use crate::agent::step::Ending;
-use crate::protocol::{Failure, Part, Said, TaskState};
+use crate::protocol::{Failure, Part, TaskState};
 use std::sync::Arc;
 use tracing::Instrument;
 
@@ -29,22 +29,23 @@ impl Engine {
         incoming: &mut Incoming,
     ) -> Result<Replied> {
         let (step_place, (skill, callable)) = (self.steps.admit()?, self.catalog.skill_at(place));
-        let message = Arc::new(Said::from(incoming.message.clone()));
+        let message = Arc::new(incoming.message.clone());
+        let only = message.clone();
         let facts = Facts {
             task_id: String::new(),
             context_id: draft.context.clone(),
             effect_id: ids::random_id().to_string(),
             caller: draft.owner.clone(),
-            history: vec![message.clone()],
+            history: lazy(move || vec![Arc::unwrap_or_clone(only)]),
             metadata: std::mem::take(&mut incoming.metadata),
-            extensions: std::mem::take(&mut incoming.origin.extensions).into(),
+            extensions: std::mem::take(&mut incoming.origin.extensions),
             round: 1,
             previous_draft: None,
-            message,
+            message: lazy(move || Arc::unwrap_or_clone(message)),
         };
         let span = tracing::info_span!("step", name = skill.id, effect = facts.effect_id);
-        let body = span.in_scope(|| Body::start(self, facts, run, callable.method.blocking));
-        let (limit, mut watch) = (callable.method.timeout.unwrap_or(self.times.step_timeout), self.hub.watch(draft.id));
+        let body = span.in_scope(|| Body::start(self, Some(facts), run, callable.method.blocking));
+        let (limit, watch) = (callable.method.timeout.unwrap_or(self.times.step_timeout), self.hub.watch(draft.id));
         let attend = async move {
             let _place = step_place;
             tokio::select! {

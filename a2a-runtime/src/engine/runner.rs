@@ -1,21 +1,26 @@
 //! Runs a recorded step: charges it, commits what it emits, and commits how it ended.
 
 use super::Engine;
+use super::artifacts::OUTPUT;
 use super::budget::{Charge, Verdict};
 use super::change::Change;
 use super::commit::patiently;
+use super::entry::{Entry, Json};
+use super::errand::Errand;
 use super::hub::Watch;
+use super::ids::spelled;
 use super::job::{Job, Terms, Work};
-use super::log::Log;
-use super::port::{Body, Sign};
-use super::record::{Call, Entry, Phase, Record, Running};
-use super::snapshot::OUTPUT;
+use super::log::Story;
+use super::port::{Body, Sign, size};
+use super::quota::StepPlace;
+use super::record::{Call, Phase, Record, Running};
 use crate::agent::causes;
-use crate::agent::context::{Emission, Facts};
+use crate::agent::context::{Emission, Facts, lazy};
 use crate::protocol::{Failure, Outcome, Part, PauseKind, Stage};
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use tracing::Instrument;
 
 /// How long a step holds back its writes for a cancel that keeps losing to them.
@@ -24,14 +29,18 @@ const CHARGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The one writer of a working task, until someone else changes it. Each `None` below means that
 /// the task is no longer the runner's to write.
-struct Runner<'a> {
-    engine: &'a Arc<Engine>,
+pub struct Runner {
+    engine: Arc<Engine>,
     record: Arc<Record>,
-    watch: Watch,
+    pub watch: Watch,
     /// Those of the owner's request, if that set the work going.
-    extensions: Arc<http::Extensions>,
+    extensions: http::Extensions,
     is_previewing: bool,
+    _held: Held,
 }
+
+/// A place among the running steps, and among the work that a shutdown waits for.
+type Held = (Option<StepPlace>, TaskTrackerToken);
 
 pub fn timed_out(limit: Duration) -> Failure {
     Failure::new("timeout", format!("The step was stopped at its time limit of {}.", humantime::format_duration(limit)))
@@ -39,40 +48,45 @@ pub fn timed_out(limit: Duration) -> Failure {
 
 impl Engine {
     /// What a step may read of its task: the log without its bulk, and the last draft.
-    async fn past(&self, record: &Record) -> super::Result<(Log, Option<Value>)> {
-        Ok((self.log(record).await?, if record.counts.drafts > 0 { self.last_output(record).await? } else { None }))
-    }
-
-    /// `record` is committed, and says that the job is running.
-    pub(super) async fn run(
-        self: &Arc<Self>,
-        record: Arc<Record>,
-        job: Box<Job>,
-        extensions: http::Extensions,
-        watch: Watch,
-    ) {
-        let mut runner = Runner { engine: self, record, watch, extensions: extensions.into(), is_previewing: false };
-        let mut next = Some(job);
-        while let (Some(job), Some(running)) = (next.take(), runner.record.running().cloned()) {
-            let span =
-                tracing::info_span!("step", name = running.step, task = %runner.record.id, effect = %running.effect);
-            next = runner.step(job, running).instrument(span).await;
-        }
-        if runner.record.running().is_some() {
-            Box::pin(self.refresh(runner.record.id)).await;
-        }
+    async fn past(&self, record: &Arc<Record>) -> super::Result<(Story, Option<Value>)> {
+        Ok((self.story(record).await?, if record.counts.drafts > 0 { self.last_output(record).await? } else { None }))
     }
 }
 
-impl Runner<'_> {
+impl Runner {
+    pub fn new(
+        engine: Arc<Engine>,
+        record: Arc<Record>,
+        watch: Watch,
+        extensions: http::Extensions,
+        held: Held,
+    ) -> Self {
+        Self { engine, record, watch, extensions, is_previewing: false, _held: held }
+    }
+
+    /// The record is committed, and says that the job is running.
+    pub fn run(mut self, job: Box<Job>) -> Errand<()> {
+        Errand::new(Box::pin(async move {
+            let mut next = Some(job);
+            while let (Some(job), Some(running)) = (next.take(), self.record.running().cloned()) {
+                let span =
+                    tracing::info_span!("step", name = running.step, task = %self.record.id, effect = %running.effect);
+                next = self.step(job, running).instrument(span).await;
+            }
+            if self.record.running().is_some() {
+                Box::pin(self.engine.refresh(self.record.id)).await;
+            }
+        }))
+    }
+
     /// Returns the step that follows at once, if there is one.
     async fn step(&mut self, job: Box<Job>, running: Running) -> Option<Box<Job>> {
-        let (engine, Job { mut call, work, terms }) = (self.engine, *job);
+        let Job { mut call, work, terms } = *job;
         if running.stage == Stage::Budget {
             let mut change = Change::after(&self.record);
             if let Verdict::Refused(reason) = Box::pin(self.charge(terms.cost, &mut call, &running)).await? {
                 change.witness_running(Outcome::Paused);
-                engine.pause(&mut change, PauseKind::Budget, call, &reason);
+                self.engine.pause(&mut change, PauseKind::Budget, call, &reason);
                 return self.insist(change).await?;
             }
             change.witness_running(Outcome::Ok);
@@ -80,21 +94,7 @@ impl Runner<'_> {
             change.witness_running(Outcome::Started);
             self.insist(change).await?;
         }
-        let record = &self.record;
-        let (log, previous_draft) = match record.paged + u64::from(record.counts.drafts) {
-            0 => (record.tail.clone(), None),
-            _ => Box::pin(patiently(&mut self.watch, || engine.past(record))).await?,
-        };
-        if self.watch.is_superseded(record.version) {
-            return None;
-        }
-        #[cfg_attr(not(feature = "model"), allow(clippy::infallible_destructuring_match))]
-        let run = match work {
-            Work::Method(run) => run,
-            #[cfg(feature = "model")]
-            Work::Turn => engine.turn_run(record, &log),
-        };
-        let body = Body::start(engine, self.facts(&call, &running, &log, previous_draft), run, terms.blocking);
+        let body = self.start(work, terms, &call, &running).await?;
         let change = self.attend(body, terms, &call).await?;
         self.insist(change).await?
     }
@@ -122,22 +122,42 @@ impl Runner<'_> {
         }))
     }
 
-    fn facts(&self, call: &Call, running: &Running, log: &Log, previous_draft: Option<Value>) -> Facts {
-        let record = &self.record;
-        let history: Vec<_> = log.iter().filter_map(|entry| entry.history().cloned()).collect();
-        let of_the_loop = log
-            .iter()
-            .find_map(|entry| if let Entry::RequestMetadata(metadata) = &**entry { Some(metadata) } else { None });
+    async fn start(&self, work: Work, terms: Terms, call: &Call, running: &Running) -> Option<Body> {
+        let (engine, record) = (&self.engine, &self.record);
+        let past = if terms.takes_context {
+            Some(Box::pin(patiently(&self.watch, || engine.past(record))).await?)
+        } else {
+            None
+        };
+        if self.watch.is_superseded(record.version) {
+            return None;
+        }
+        #[cfg_attr(not(feature = "model"), allow(clippy::infallible_destructuring_match))]
+        let run = match work {
+            Work::Method(run) => run,
+            #[cfg(feature = "model")]
+            Work::Turn => engine.turn_run(&past.as_ref()?.0),
+        };
+        let facts = past.map(|(story, previous_draft)| self.facts(call, running, story.into(), previous_draft));
+        Some(Body::start(engine, facts, run, terms.blocking))
+    }
+
+    fn facts(&self, call: &Call, running: &Running, story: Arc<Story>, previous_draft: Option<Value>) -> Facts {
+        let (record, place, whole) = (&self.record, call.message as usize, story.clone());
+        let of_the_loop =
+            |entry| if let Entry::RequestMetadata(metadata) = entry { Some(metadata.read()) } else { None };
+        let of_the_loop =
+            record.model.as_ref().filter(|_| place == 0).and_then(|_| story.entries().find_map(of_the_loop));
         Facts {
-            task_id: record.id.to_string(),
+            task_id: spelled(record.id),
             context_id: record.context.clone(),
-            effect_id: running.effect.to_string(),
+            effect_id: spelled(running.effect),
             caller: record.owner.clone(),
-            message: history.get(call.message as usize).cloned().unwrap_or_default(),
-            metadata: of_the_loop.filter(|_| call.message == 0).unwrap_or(&call.metadata).clone(),
+            message: lazy(move || story.history().nth(place).map(|message| message.read()).unwrap_or_default()),
+            history: lazy(move || whole.history().map(|message| message.read()).collect()),
+            metadata: of_the_loop.unwrap_or_else(|| call.metadata.clone()),
             round: record.counts.drafts + 1,
             previous_draft,
-            history,
             extensions: self.extensions.clone(),
         }
     }
@@ -170,22 +190,23 @@ impl Runner<'_> {
     }
 
     fn note(&mut self, change: &mut Change, emission: Emission) -> Result<(), Failure> {
-        let entry = match emission {
-            Emission::Chunk { name, part, append, last } => Entry::Chunk { name, part, append, last },
-            Emission::Progress(text) => {
-                Entry::Progress { at: change.tick(), message: Arc::new(change.say(vec![Part::text(text)]).into()) }
+        self.engine.count_emitted(change, size(&emission))?;
+        match emission {
+            Emission::Chunk { name, part, append, last } => {
+                change.push(Entry::Chunk { name: &name, part: Json::of(&part), append, last })
             }
+            Emission::Progress(text) => change.report_progress(text),
             Emission::Preview(text) => {
                 let append = std::mem::replace(&mut self.is_previewing, true);
-                Entry::Chunk { name: OUTPUT.into(), part: Part::text(text), append, last: false }
+                change.push(Entry::Chunk { name: OUTPUT, part: Json::of(&Part::text(text)), append, last: false })
             }
-        };
-        self.engine.emit(change, entry)
+        }
+        Ok(())
     }
 
     /// If the store fails, the step is dropped, and the sweep settles the task once the store works.
     async fn commit_emissions(&mut self, change: Change) -> Option<()> {
-        let (engine, record) = (self.engine, &self.record);
+        let (engine, record) = (&self.engine, &self.record);
         if engine.hub.take_contention(record.id)
             && tokio::time::timeout(GAP_FOR_CANCEL, self.watch.superseded(record.version)).await.is_ok()
         {
@@ -198,7 +219,7 @@ impl Runner<'_> {
 
     async fn insist(&mut self, change: Change) -> Option<Option<Box<Job>>> {
         let (sealed, job) = change.seal(self.engine.pushes());
-        self.engine.insist(&sealed, &mut self.watch).await.then(|| {
+        self.engine.insist(&sealed, &self.watch).await.then(|| {
             self.record = sealed.record;
             job
         })

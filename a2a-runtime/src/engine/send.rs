@@ -1,14 +1,19 @@
 //! What all messages go through, and how their sender is answered.
 
 use super::catalog::metadata;
+use super::errand::Errand;
 use super::hub::Watch;
 use super::log::View;
 use super::record::Record;
 use super::snapshot::Snapshot;
 use super::stream::Events;
 use super::{Actor, Engine, Origin, Result, push_is_off, shutting_down};
+use crate::protocol::json::Pieces;
 use crate::protocol::{Content, Error, Event, Message, Metadata, PushConfig, Role, SendRequest};
+use futures_util::FutureExt;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 
 /// A message that is well formed, with what its request says beside it.
 pub struct Incoming {
@@ -27,24 +32,35 @@ pub enum Accepted {
     Task {
         record: Arc<Record>,
         watch: Watch,
-        /// False for a retry.
-        is_new: bool,
+        /// The steps that it began. A retry begins none.
+        run: Option<Errand<()>>,
     },
 }
 
-/// The reply to `SendMessage`. It serialises as the [`Event`] that it converts into.
-#[derive(serde::Serialize)]
-#[serde(untagged)]
+/// The reply to `SendMessage`.
 pub enum Sent {
-    Whole(Event),
-    Task { task: Snapshot },
+    Whole(Box<Event>),
+    Task(Snapshot),
+}
+
+impl Sent {
+    /// Writes the JSON of the [`Event`] that it converts into.
+    pub fn write(&self, json: &mut Pieces) {
+        match self {
+            Self::Whole(event) => _ = json.value(event),
+            Self::Task(task) => {
+                task.write(json.raw(r#"{"task":"#));
+                json.raw("}");
+            }
+        }
+    }
 }
 
 impl From<Sent> for Event {
     fn from(sent: Sent) -> Self {
         match sent {
-            Sent::Whole(event) => event,
-            Sent::Task { task } => Self::Task(task.into()),
+            Sent::Whole(event) => *event,
+            Sent::Task(task) => Self::Task(task.into()),
         }
     }
 }
@@ -54,12 +70,15 @@ impl Engine {
     pub async fn send(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Sent> {
         let (view, waits) = (view(&request)?, !request.configuration.return_immediately);
         match self.accept(origin, request).await? {
-            Accepted::Whole(event) => Ok(Sent::Whole(trimmed(*event, view))),
-            Accepted::Task { mut record, mut watch, .. } => {
+            Accepted::Whole(event) => Ok(Sent::Whole(trimmed(*event, view).into())),
+            Accepted::Task { mut record, watch, run } => {
+                if let Some(run) = run.filter(|_| waits) {
+                    until_fault(run, &watch).await;
+                }
                 while waits && record.running().is_some() {
                     record = watch.after(record.version).await?;
                 }
-                self.snapshot(&record, view).await.map(|task| Sent::Task { task })
+                self.snapshot(&record, view).await.map(Sent::Task)
             }
         }
     }
@@ -69,7 +88,10 @@ impl Engine {
         let (view, held) = (view(&request)?, self.admit_stream(&origin.actor)?);
         match self.accept(origin, request).await? {
             Accepted::Whole(event) => Ok(Events::only(trimmed(*event, view))),
-            Accepted::Task { record, watch, is_new } => self.stream_send(record, watch, is_new, view, held).await,
+            Accepted::Task { record, watch, run } => {
+                let began_step = run.map(drop).is_some();
+                self.stream_send(record, watch, began_step, view, held).await
+            }
         }
     }
 
@@ -118,6 +140,13 @@ impl Engine {
             Ok(())
         }
     }
+}
+
+/// A step outlasts a failing store, but its sender is told at once. The step reports its own faults, so
+/// a look after each poll misses none.
+async fn until_fault(mut run: Errand<()>, watch: &Watch) {
+    poll_fn(|cx| if run.poll_unpin(cx).is_ready() || watch.has_fault() { Poll::Ready(()) } else { Poll::Pending })
+        .await;
 }
 
 fn view(request: &SendRequest) -> Result<View> {

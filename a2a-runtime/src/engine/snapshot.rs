@@ -1,53 +1,35 @@
 //! A task's log, folded into what callers see.
 
-use super::log::View;
-use super::record::{Entry, OutputParts, Record};
-use crate::protocol::{
-    Artifact, Content, Evidence, Failure, Metadata, Part, Said, Task, TaskState, TaskStatus, Timestamp,
-};
-use crate::store::Uuid;
+use super::artifacts::Artifacts;
+use super::entry::{Entry, Json, Witness};
+use super::log::{Story, View};
+use super::record::Record;
+use super::{Engine, Result};
+use crate::protocol::json::Pieces;
+use crate::protocol::{Artifact, Evidence, Failure, Message, Metadata, Task, TaskStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub const OUTPUT: &str = "output";
+/// About what a task's JSON takes beside its messages, and what each item of evidence adds.
+const ROOM: usize = 320;
+const ROOM_FOR_EVIDENCE: usize = 128;
 
-/// It serialises as the [`Task`] that it converts into, without decoding or copying a message.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Snapshot {
-    id: Uuid,
-    context_id: String,
-    status: Status,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub story: Story,
     artifacts: Vec<Artifact>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    history: Vec<Arc<Said>>,
-    #[serde(skip_serializing_if = "Trail::is_empty")]
-    metadata: Trail,
+    view: View,
 }
 
-#[derive(Serialize)]
-struct Status {
-    state: TaskState,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<Arc<Said>>,
-    timestamp: Timestamp,
-}
-
-impl From<Snapshot> for Task {
-    fn from(Snapshot { id, context_id, status, artifacts, history, metadata }: Snapshot) -> Self {
-        let message = status.message.map(|said| said.message().clone());
-        Self {
-            id: id.to_string(),
-            context_id,
-            status: TaskStatus { state: status.state, message, timestamp: Some(status.timestamp) },
-            artifacts,
-            history: history.iter().map(|said| said.message().clone()).collect(),
-            metadata: metadata.metadata(),
-        }
-    }
+/// What a story comes to.
+#[derive(Default)]
+pub struct Fold<'a> {
+    status_message: Option<Json<'a, Message>>,
+    error: Option<Json<'a, Failure>>,
+    history: Vec<Json<'a, Message>>,
+    pub evidence: Vec<Witness<'a>>,
+    /// How much of the evidence came before the last status.
+    pub settled_evidence: usize,
 }
 
 /// A task's metadata, as it builds up.
@@ -61,107 +43,100 @@ pub struct Trail {
 }
 
 impl Trail {
-    fn is_empty(&self) -> bool {
-        self.error.is_none() && self.evidence.is_empty()
-    }
-
     pub fn metadata(&self) -> Metadata {
         if let Value::Object(metadata) = json!(self) { metadata } else { Metadata::new() }
     }
 }
 
-#[derive(Default)]
-pub struct Fold {
-    pub trail: Trail,
-    status_message: Option<Arc<Said>>,
-    history: Vec<Arc<Said>>,
-    artifacts: Vec<Artifact>,
-    places: BTreeMap<String, usize>,
+impl Engine {
+    pub(super) async fn task(&self, record: &Arc<Record>, view: View) -> Result<Task> {
+        self.snapshot(record, view).await.map(Task::from)
+    }
+
+    pub(super) async fn snapshot(&self, record: &Arc<Record>, view: View) -> Result<Snapshot> {
+        let (mut artifacts, mut position) = (Artifacts::default(), 0);
+        while view.artifacts && record.counts.has_artifacts && position < record.log_length() {
+            self.read_on(record, &mut position, true, |entry| artifacts.add(record, &entry)).await?;
+        }
+        Ok(Snapshot { story: self.story(record).await?, artifacts: artifacts.list, view })
+    }
 }
 
-impl Fold {
-    pub fn extend(&mut self, record: &Record, entries: &[Arc<Entry>]) {
-        for entry in entries {
-            self.history.extend(entry.history().cloned());
-            match &**entry {
+impl Story {
+    pub fn fold(&self) -> Fold<'_> {
+        let counts = self.record.counts;
+        let (history, evidence) =
+            (Vec::with_capacity(counts.messages as usize), Vec::with_capacity(counts.evidence as usize));
+        let mut fold = Fold { history, evidence, ..Fold::default() };
+        for entry in self.entries() {
+            match entry {
+                Entry::Message(message) => fold.history.push(message),
                 Entry::Status { message, failure, .. } => {
-                    (self.status_message, self.trail.error) = (message.clone(), failure.clone())
+                    fold.history.extend(message.clone());
+                    (fold.status_message, fold.error, fold.settled_evidence) = (message, failure, fold.evidence.len());
                 }
-                Entry::Evidence(evidence) => self.trail.evidence.push(evidence.clone()),
-                Entry::Chunk { name, part, append: true, .. } if self.places.contains_key(&**name) => {
-                    append(&mut self.artifacts[self.places[&**name]].parts, part);
-                }
-                other => other.artifact(record).into_iter().for_each(|artifact| self.put(artifact)),
+                Entry::Evidence(witness) => fold.evidence.push(witness),
+                _ => {}
             }
+        }
+        fold.status_message = self.record.progress.as_deref().map(Json::of).or(fold.status_message);
+        fold
+    }
+}
+
+impl Fold<'_> {
+    pub fn trail(&self) -> Trail {
+        Trail {
+            error: self.error.as_ref().map(Json::read),
+            evidence: self.evidence.iter().map(Witness::evidence).collect(),
         }
     }
 
-    fn put(&mut self, artifact: Artifact) {
-        match self.places.get(&artifact.artifact_id) {
-            Some(place) => self.artifacts[*place] = artifact,
-            None => {
-                self.places.insert(artifact.artifact_id.clone(), self.artifacts.len());
-                self.artifacts.push(artifact);
-            }
-        }
+    fn history(&self, view: View) -> &[Json<'_, Message>] {
+        &self.history[self.history.len().saturating_sub(view.history)..]
     }
+}
 
-    pub fn finish(mut self, record: &Record, view: View) -> Snapshot {
-        let message = record.progress.clone().or(self.status_message);
-        self.history.drain(..self.history.len().saturating_sub(view.history));
-        Snapshot {
-            id: record.id,
+impl Snapshot {
+    /// Writes the JSON of the [`Task`] that it converts into, without decoding a message.
+    pub fn write(&self, json: &mut Pieces) {
+        let (record, fold) = (&self.story.record, self.story.fold());
+        let history = fold.history(self.view);
+        let messages: usize = history.iter().chain(&fold.status_message).map(|message| message.as_ref().len()).sum();
+        json.0.reserve_exact(ROOM + messages + fold.evidence.len() * ROOM_FOR_EVIDENCE);
+
+        json.raw(r#"{"id":"#).id(record.id).raw(r#","contextId":"#).value(&record.context);
+        json.raw(r#","status":{"state":""#).raw(record.state.as_str()).raw("\"");
+        if let Some(message) = &fold.status_message {
+            json.raw(r#","message":"#).raw(message);
+        }
+        json.raw(r#","timestamp":"#).value(&record.updated).raw("}");
+        if !self.artifacts.is_empty() {
+            json.raw(r#","artifacts":"#).value(&self.artifacts);
+        }
+        if !history.is_empty() {
+            json.raw(r#","history":"#).list(history, |message, json| _ = json.raw(message));
+        }
+        if fold.error.is_some() {
+            json.raw(r#","metadata":"#).value(&fold.trail());
+        } else if !fold.evidence.is_empty() {
+            json.raw(r#","metadata":{"evidence":"#).list(&fold.evidence, Witness::write).raw("}");
+        }
+        json.raw("}");
+    }
+}
+
+impl From<Snapshot> for Task {
+    fn from(Snapshot { story, artifacts, view }: Snapshot) -> Self {
+        let (record, fold) = (&story.record, story.fold());
+        let message = fold.status_message.as_ref().map(Json::read);
+        Self {
+            id: record.id.to_string(),
             context_id: record.context.clone(),
-            status: Status { state: record.state, message, timestamp: record.updated },
-            artifacts: self.artifacts,
-            history: self.history,
-            metadata: self.trail,
+            status: TaskStatus { state: record.state, message, timestamp: Some(record.updated) },
+            artifacts,
+            history: fold.history(view).iter().map(Json::read).collect(),
+            metadata: fold.trail().metadata(),
         }
-    }
-}
-
-/// Chunks of the same plain text become one part.
-fn append(parts: &mut Vec<Part>, chunk: &Part) {
-    if let Some(Part { content: Content::Text(text), media_type, filename, metadata }) = parts.last_mut()
-        && let Content::Text(more) = &chunk.content
-        && (&*media_type, &*filename, &*metadata) == (&chunk.media_type, &chunk.filename, &chunk.metadata)
-    {
-        text.push_str(more);
-    } else {
-        parts.push(chunk.clone());
-    }
-}
-
-impl Entry {
-    /// The artifact, or the chunk of one, that the entry stands for.
-    pub(super) fn artifact(&self, record: &Record) -> Option<Artifact> {
-        let named = |name: &str, parts| Artifact { artifact_id: name.into(), name: name.into(), parts };
-        match self {
-            Self::Chunk { name, part, .. } => Some(named(name, vec![part.clone()])),
-            Self::Output { value, .. } => Some(named(OUTPUT, output(value, self.output_parts()?))),
-            // With an id of its own, so that it replaces no artifact that the skill called `error`.
-            Self::FailureArtifact(text) => {
-                Some(Artifact { artifact_id: format!("error-{}", record.id), ..named("error", vec![Part::text(text)]) })
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn output_parts(&self) -> Option<&OutputParts> {
-        match self {
-            Self::Output { parts, .. } if !matches!(parts, OutputParts::None) => Some(parts),
-            _ => None,
-        }
-    }
-}
-
-fn output(value: &Value, parts: &OutputParts) -> Vec<Part> {
-    let text = || Part::text(format!("{value}\n"));
-    let data = |media_type| Part::data(value.clone()).typed(media_type);
-    match (parts, value) {
-        (OutputParts::Text, Value::String(text)) => vec![Part::text(text)],
-        (OutputParts::Data(media_type), _) => vec![data(media_type)],
-        (OutputParts::Both(media_type), _) => vec![text(), data(media_type)],
-        _ => vec![text()],
     }
 }

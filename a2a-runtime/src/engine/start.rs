@@ -1,6 +1,7 @@
 //! A message that names no task.
 
 use super::change::{Change, agent_message};
+use super::commit::Launched;
 use super::reading::choice::{Choice, Rules};
 use super::record::{Call, Target};
 use super::reply::Replied;
@@ -70,8 +71,8 @@ impl Engine {
             }
         }
         let watch = self.hub.watch(change.record.id);
-        match self.launch_with(change, incoming.origin.extensions).await? {
-            Some(record) => Ok(Accepted::Task { record, watch, is_new: true }),
+        match self.launch_with(change, incoming.origin.extensions)?.await? {
+            Some(Launched { record, run }) => Ok(Accepted::Task { record, watch, run }),
             None => self.started_by(receipt).await?.ok_or_else(store_is_failing),
         }
     }
@@ -94,7 +95,7 @@ impl Engine {
         let Some(receipt) = receipt else { return Ok(None) };
         let Some(task) = self.store.find(receipt).await.map_err(store_failed)? else { return Ok(None) };
         let watch = self.hub.watch(task);
-        Ok(self.load(task).await?.map(|record| Accepted::Task { record, watch, is_new: false }))
+        Ok(self.load(task).await?.map(|record| Accepted::Task { record, watch, run: None }))
     }
 
     fn refuse(&self, change: &mut Change, place: Option<usize>, message: Message, state: TaskState, failure: Failure) {

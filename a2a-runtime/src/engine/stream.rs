@@ -1,14 +1,15 @@
 //! A task's log, replayed as events.
 
+use super::entry::{Entry, Json};
 use super::hub::Watch;
 use super::log::View;
 use super::quota::Held;
-use super::record::{Entry, Record};
+use super::record::Record;
 use super::send::check_tenant;
-use super::snapshot::{Fold, Trail};
+use super::snapshot::Trail;
 use super::{Actor, Engine, Result};
 use crate::protocol::{
-    ArtifactUpdate, ErrorKind, Event, Metadata, StatusUpdate, TaskRequest, TaskState, TaskStatus, Timestamp,
+    ArtifactUpdate, ErrorKind, Event, Metadata, StatusUpdate, Task, TaskRequest, TaskState, TaskStatus, Timestamp,
 };
 use serde_json::json;
 use std::sync::Arc;
@@ -44,17 +45,22 @@ impl Replay {
         Self { trail, state: record.state, at: record.updated }
     }
 
+    fn has_ended(&self, at_pause: bool) -> bool {
+        self.state.is_terminal() || (at_pause && self.state.is_paused())
+    }
+
     pub fn event(&mut self, record: &Record, entry: &Entry) -> Option<Event> {
         let (message, metadata) = match entry {
             Entry::Status { state, at, message, failure } => {
-                (self.state, self.at, self.trail.error) = (*state, *at, failure.clone());
+                (self.state, self.at, self.trail.error) = (*state, *at, failure.as_ref().map(Json::read));
                 (message.as_ref(), if *state == TaskState::Working { Metadata::new() } else { self.trail.metadata() })
             }
             Entry::Progress { at, message } => {
                 self.at = *at;
                 (Some(message), Metadata::new())
             }
-            Entry::Evidence(evidence) => {
+            Entry::Evidence(witness) => {
+                let evidence = witness.evidence();
                 self.trail.evidence.push(evidence.clone());
                 // While the task is paused, an update would read as a new pause. The last update has this item too.
                 (
@@ -77,11 +83,7 @@ impl Replay {
                 }));
             }
         };
-        let status = TaskStatus {
-            state: self.state,
-            message: message.map(|message| message.message().clone()),
-            timestamp: Some(self.at),
-        };
+        let status = TaskStatus { state: self.state, message: message.map(Json::read), timestamp: Some(self.at) };
         Some(Event::StatusUpdate(StatusUpdate {
             task_id: record.id.to_string(),
             context_id: record.context.clone(),
@@ -116,7 +118,7 @@ impl Events {
 
 impl Follower {
     fn is_over(&self) -> bool {
-        self.replay.state.is_terminal() || (self.ends_at_pause && self.replay.state.is_paused())
+        self.replay.has_ended(self.ends_at_pause)
     }
 
     async fn next(&mut self) -> Result<Vec<Event>> {
@@ -125,15 +127,14 @@ impl Follower {
             while self.position == self.record.log_length() {
                 self.record = self.watch.after(self.record.version).await?;
             }
-            // Boxed, so that a stream which only waits stays small.
-            for entry in Box::pin(self.engine.read_on(&self.record, &mut self.position, true)).await? {
-                let event = self.replay.event(&self.record, &entry);
-                let is_last = matches!(*entry, Entry::Status { .. }) && self.is_over();
-                events.extend(event);
-                if is_last {
-                    break;
+            let Self { engine, record, position, replay, ends_at_pause, .. } = self;
+            let visit = |entry: Entry| {
+                if !replay.has_ended(*ends_at_pause) {
+                    events.extend(replay.event(record, &entry));
                 }
-            }
+            };
+            // Boxed, so that a stream which only waits stays small.
+            Box::pin(engine.read_on(record, position, true, visit)).await?;
         }
         Ok(events)
     }
@@ -152,7 +153,9 @@ impl Engine {
                 record.state.as_str()
             )));
         }
+        // The hub's copy, so that all who follow a task share one.
         self.hub.publish(&record);
+        let record = watch.latest().filter(|latest| latest.version == record.version).unwrap_or(record);
         self.follower(record, watch, false, held).open(false, View::WHOLE).await
     }
 
@@ -160,11 +163,11 @@ impl Engine {
         self: &Arc<Self>,
         record: Arc<Record>,
         watch: Watch,
-        is_new: bool,
+        began_step: bool,
         view: View,
         held: Option<Held>,
     ) -> Result<Events> {
-        self.follower(record, watch, true, held).open(is_new, view).await
+        self.follower(record, watch, true, held).open(began_step, view).await
     }
 
     fn follower(
@@ -188,20 +191,18 @@ impl Engine {
 }
 
 impl Follower {
-    /// With `is_new`, the evidence of the step that just began follows the snapshot as updates.
-    async fn open(mut self: Box<Self>, is_new: bool, view: View) -> Result<Events> {
-        let (begins_step, record) = (is_new && self.record.running().is_some(), &self.record);
-        let (mut fold, mut following, mut position) = (Fold::default(), Vec::new(), 0);
-        while position < record.log_length() {
-            following.extend(self.engine.read_on(record, &mut position, true).await?);
-            let may_follow =
-                |entry: &&Arc<Entry>| begins_step && matches!(***entry, Entry::Evidence(_) | Entry::Receipt(_));
-            let held = following.split_off(following.len() - following.iter().rev().take_while(may_follow).count());
-            fold.extend(record, &std::mem::replace(&mut following, held));
-        }
-        self.replay.trail = fold.trail.clone();
-        let mut opening = vec![Event::Task(fold.finish(&self.record, view).into())];
-        opening.extend(following.iter().filter_map(|entry| self.replay.event(&self.record, entry)));
+    /// With `began_step`, the evidence of the step that just began follows the snapshot as updates.
+    async fn open(mut self: Box<Self>, began_step: bool, view: View) -> Result<Events> {
+        let snapshot = self.engine.snapshot(&self.record, view).await?;
+        let mut fold = snapshot.story.fold();
+        let following = if began_step { fold.evidence.split_off(fold.settled_evidence) } else { Vec::new() };
+        self.replay.trail = fold.trail();
+        let metadata = self.replay.trail.metadata();
+        let mut opening: Vec<_> = following
+            .into_iter()
+            .filter_map(|witness| self.replay.event(&self.record, &Entry::Evidence(witness)))
+            .collect();
+        opening.insert(0, Event::Task(Task { metadata, ..snapshot.into() }));
         Ok(Events { opening, rest: (!self.is_over()).then_some(self) })
     }
 }

@@ -1,7 +1,7 @@
 //! The background work: orphans, expired pauses, old tasks, and news from other servers.
 
 use super::change::Change;
-use super::record::{Entry, Record};
+use super::record::Record;
 use super::{Engine, Result, store_failed};
 use crate::protocol::{Failure, Outcome, Stage, TaskState, Timestamp};
 use crate::store::{Filter, Hint, Uuid, Whose};
@@ -75,11 +75,8 @@ impl Engine {
         let Some(running) = record.running() else { return Ok(()) };
         let mut change = Change::after(&record);
         change.witness_running(Outcome::Failed);
-        let log = if running.repeatable && running.runs < MOST_RUNS { self.log(&record).await? } else { Vec::new() };
-        let call = log
-            .iter()
-            .rev()
-            .find_map(|entry| if let Entry::Call(call) = &**entry { Some((**call).clone()) } else { None });
+        let call =
+            if running.repeatable && running.runs < MOST_RUNS { self.story(&record).await?.last_call() } else { None };
         // A step that was still being charged has not begun.
         match call
             .and_then(|call| self.job(&record, call)?.ok())

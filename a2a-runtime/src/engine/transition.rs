@@ -1,9 +1,10 @@
 //! How a task moves from one phase to the next. Nothing here touches the store.
 
 use super::change::Change;
+use super::entry::{Entry, Json, OutputParts};
 use super::ids::random_id;
 use super::job::Job;
-use super::record::{Call, Entry, OutputParts, Paused, Phase, Running, Target};
+use super::record::{Call, Paused, Phase, Running, Target, json_size};
 use super::{Engine, prompt};
 use crate::agent::caller::Who;
 use crate::agent::contract::OutputKind;
@@ -42,7 +43,7 @@ impl Engine {
         let runs =
             1 + change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
         if repeatable && runs == 1 {
-            change.push(Entry::Call(Box::new(job.call.clone())));
+            change.push(Entry::Call(Json::of(&job.call)));
         }
         change.enter(
             TaskState::Working,
@@ -81,7 +82,7 @@ impl Engine {
         if kind == PauseKind::Approval {
             change.witness(paused.call.target.name(), Stage::Approval, Outcome::Paused, paused.effect, None);
         }
-        let message = prompt::announce(change, &paused, callable, question, reason);
+        let message = prompt::announce(&change.record, &paused, callable, question, reason);
         let state = if kind == PauseKind::Auth { TaskState::AuthRequired } else { TaskState::InputRequired };
         change.enter(state, Phase::Paused(Arc::new(paused)), Some(message), None);
     }
@@ -195,34 +196,35 @@ impl Engine {
     }
 
     pub(super) fn deliver(&self, change: &mut Change, kind: OutputKind, value: Value) -> Result<(), Failure> {
+        let media_type;
         let parts = match kind {
             OutputKind::Nothing | OutputKind::Reply => OutputParts::None,
             OutputKind::Text => OutputParts::Text,
             // A data part that holds `null` reads as a part with nothing in it.
             OutputKind::Json if value.is_null() => OutputParts::JsonText,
             OutputKind::Json => {
-                let media_type =
+                media_type =
                     self.catalog.contract.media_type(change.record.skill.as_deref().unwrap_or_default(), "output");
                 let takes =
                     |wanted: &str| change.record.output_modes.iter().any(|mode| media_type_matches(mode, wanted));
                 match (takes("text/plain"), takes("application/json") || takes(&media_type)) {
                     (true, false) => OutputParts::JsonText,
-                    (false, true) => OutputParts::Data(media_type),
-                    _ => OutputParts::Both(media_type),
+                    (false, true) => OutputParts::Data(&media_type),
+                    _ => OutputParts::Both(&media_type),
                 }
             }
         };
-        match parts {
-            OutputParts::None => change.push(Entry::Output { value, parts }),
-            parts => return self.emit(change, Entry::Output { value, parts }),
+        if parts != OutputParts::None {
+            self.count_emitted(change, value.as_str().map_or_else(|| json_size(&value), |text| text.len() as u64))?;
         }
+        change.push(Entry::Output { value: Json::of(&value), parts });
         Ok(())
     }
 
-    pub(super) fn emit(&self, change: &mut Change, entry: Entry) -> Result<(), Failure> {
+    pub(super) fn count_emitted(&self, change: &mut Change, size: u64) -> Result<(), Failure> {
         let limit = self.limits.artifact_bytes;
         let too_large =
             || Failure::new("too_large", format!("The task's artifacts grew past the limit of {limit} bytes."));
-        change.emit(entry, limit).then_some(()).ok_or_else(too_large)
+        change.count_emitted(size, limit).then_some(()).ok_or_else(too_large)
     }
 }

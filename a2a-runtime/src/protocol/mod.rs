@@ -3,10 +3,10 @@
 //! They are written exactly as the specification spells them, and read in any ProtoJSON spelling.
 
 mod error;
+pub(crate) mod json;
 mod message;
 mod pause;
 mod request;
-mod said;
 mod spelling;
 mod task;
 mod time;
@@ -18,7 +18,6 @@ pub use pause::{Pause, PauseKind};
 pub use request::{
     Configuration, ListRequest, PushAuthentication, PushConfig, PushRequest, SendRequest, TaskPage, TaskRequest,
 };
-pub(crate) use said::Said;
 pub use task::{
     Artifact, ArtifactUpdate, Event, Evidence, Failure, Outcome, Stage, StatusUpdate, Task, TaskState, TaskStatus,
 };

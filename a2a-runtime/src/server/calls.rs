@@ -5,11 +5,12 @@ use super::request::Version;
 use crate::agent::caller::Caller;
 use crate::agent::card::shortened;
 use crate::engine::{Actor, Events, Origin, Sent, check_tenant};
+use crate::protocol::json::{read, reader};
 use crate::protocol::{Error, ErrorKind, ListRequest, PushConfig, Task, TaskRequest};
 use futures_util::FutureExt;
 use http::request::Parts;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::panic::AssertUnwindSafe;
 use tracing::Instrument;
@@ -44,6 +45,7 @@ pub struct Call<'a> {
 }
 
 pub enum Answer {
+    Sent(Sent),
     Once(Box<Output>),
     Stream(Events),
 }
@@ -52,7 +54,6 @@ pub enum Answer {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Output {
-    Sent(Sent),
     Task(Task),
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
     PushConfig(PushConfig),
@@ -76,14 +77,9 @@ impl Params<'_> {
                 return crate::agent::json::read(value).map_err(|wrong| invalid(&wrong.field, &wrong.description));
             }
         };
-        let reader = || {
-            let mut reader = serde_json::Deserializer::from_str(json);
-            reader.disable_recursion_limit();
-            reader
-        };
         // Tracking the path costs allocations, so only a failure pays for it.
-        Deserialize::deserialize(&mut reader()).or_else(|_| {
-            serde_path_to_error::deserialize(&mut reader()).map_err(|error| {
+        read(json).or_else(|_| {
+            serde_path_to_error::deserialize(&mut reader(json)).map_err(|error| {
                 let description = error.inner().to_string();
                 invalid(
                     &error.path().to_string(),
@@ -117,7 +113,7 @@ impl App {
             v0_3,
         };
         let output = match operation {
-            Operation::Send => Output::Sent(engine.send(origin(caller), params.parse()?).await?),
+            Operation::Send => return engine.send(origin(caller), params.parse()?).await.map(Answer::Sent),
             Operation::SendStreaming => {
                 return Box::pin(engine.send_streaming(origin(caller), params.parse()?)).await.map(Answer::Stream);
             }

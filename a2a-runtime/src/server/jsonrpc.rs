@@ -2,10 +2,11 @@
 
 use super::app::App;
 use super::calls::{Answer, Call, Operation, Output, Params};
-use super::request::{Activated, Version, http_status, json, stated_version, unsupported_version};
+use super::request::{Activated, Version, encoded, http_status, json, stated_version, unsupported_version};
 use super::sse::{self, Frames};
 use crate::agent::caller::Caller;
 use crate::agent::card::shortened;
+use crate::protocol::json::Pieces;
 use crate::protocol::{Error, ErrorKind, Event, StatusUpdate, v0_3};
 use axum::body::Body;
 use axum::extract::State;
@@ -31,6 +32,9 @@ const METHODS: [(Operation, &str, Option<&str>); 11] = [
     (Operation::DeletePushConfig, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
     (Operation::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
 ];
+
+/// What a short task's reply takes.
+const ROOM: usize = 1000;
 
 /// Raw, so that an id goes back exactly as it came, whatever else is wrong.
 #[derive(Deserialize)]
@@ -100,6 +104,13 @@ async fn respond(app: &App, request: &mut Parts, caller: Caller, body: &str, str
     };
     let streams = matches!(operation, Operation::SendStreaming | Operation::Subscribe);
     match (answer, version) {
+        (Ok(Answer::Sent(sent)), Version::V1) => {
+            let mut reply = Pieces::with_room(ROOM);
+            sent.write(reply.raw(r#"{"jsonrpc":"2.0","id":"#).raw(id.get()).raw(r#","result":"#));
+            reply.raw("}");
+            encoded(StatusCode::OK, reply)
+        }
+        (Ok(Answer::Sent(sent)), Version::V0_3) => json(StatusCode::OK, &success(id, v0_3::event(&sent.into(), false))),
         (Ok(Answer::Once(output)), Version::V1) => json(StatusCode::OK, &success(id, output)),
         (Ok(Answer::Once(output)), Version::V0_3) => json(StatusCode::OK, &success(id, old_output(*output))),
         (Ok(Answer::Stream(events)), _) => {
@@ -174,7 +185,6 @@ fn params<'a>(envelope: &Envelope<'a>, operation: Operation, version: Version) -
 
 fn old_output(output: Output) -> Value {
     match output {
-        Output::Sent(sent) => v0_3::event(&sent.into(), false),
         Output::Task(task) => v0_3::task(&task),
         Output::PushConfig(config) => v0_3::config(&config),
         Output::PushConfigs { configs, .. } => configs.iter().map(v0_3::config).collect(),

@@ -2,8 +2,14 @@
 
 use super::ServeError;
 use super::app::App;
-use futures_util::{Stream, StreamExt, stream};
+use super::jsonrpc;
+use axum::body::Body;
+use axum::extract::State;
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use http::Method;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use std::net::SocketAddr;
@@ -98,7 +104,19 @@ async fn converse(socket: TcpStream, router: axum::Router, app: Arc<App>) {
     socket.set_timeout(Some(app.engine.limits.reader_stall));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(app.engine.limits.request_stall);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(Box::pin(socket)), TowerToHyperService::new(router)));
+    let (router, served) = (TowerToHyperService::new(router), app.clone());
+    let service = service_fn(move |request: http::Request<Incoming>| {
+        // Nearly every request is one of these, and no layer wants to see it, so it is spared the router.
+        if request.method() == Method::POST
+            && request.uri().path() == served.settings.path
+            && served.settings.cors.is_empty()
+        {
+            Box::pin(jsonrpc::handle(State(served.clone()), request.map(Body::new))).map(Ok).left_future()
+        } else {
+            Box::pin(router.call(request)).right_future()
+        }
+    });
+    let mut connection = pin!(http.serve_connection(TokioIo::new(Box::pin(socket)), service));
     // A token of its own, so that polling it takes no lock that all connections share.
     if app.engine.stopping.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

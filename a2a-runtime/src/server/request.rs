@@ -6,6 +6,7 @@ use crate::agent::caller::Caller;
 use crate::agent::card::SecurityScheme;
 use crate::agent::causes;
 use crate::engine::reading::text::Excess;
+use crate::protocol::json::Pieces;
 use crate::protocol::{Error, ErrorKind, MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT, media_type_matches};
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
@@ -181,8 +182,12 @@ impl App {
 }
 
 pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
-    let mut bytes = Vec::with_capacity(1000);
-    serde_json::to_writer(&mut bytes, value).expect("protocol types have only string keys");
+    let mut json = Pieces::default();
+    json.value(value);
+    encoded(status, json)
+}
+
+pub fn encoded(status: StatusCode, Pieces(bytes): Pieces) -> Response {
     let mut response = Response::new(Body::from(bytes));
     *response.status_mut() = status;
     let headers = response.headers_mut();

@@ -2,10 +2,11 @@
 
 use super::app::App;
 use super::calls::{Answer, Call, Operation, Params};
-use super::request::{A2A_JSON, Activated, Version, has_content_type, http_status, json, stated_version};
+use super::request::{A2A_JSON, Activated, Version, encoded, has_content_type, http_status, json, stated_version};
 use super::sse;
 use crate::agent::caller::Caller;
 use crate::engine::reading::text;
+use crate::protocol::json::Pieces;
 use crate::protocol::{Error, ErrorKind, Metadata, media_type_matches};
 use axum::body::Body;
 use axum::extract::State;
@@ -34,6 +35,11 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
                 Ok(event) => frames.data(event),
                 Err(error) => frames.error(&error_body(status_of(error.kind).0, error)),
             }));
+        }
+        Ok(Answer::Sent(sent)) => {
+            let mut reply = Pieces::default();
+            sent.write(&mut reply);
+            encoded(StatusCode::OK, reply)
         }
         Ok(Answer::Once(output)) => json(StatusCode::OK, &output),
         Err(refusal) => refusal,

@@ -1,6 +1,7 @@
 //! Server-sent events. They have no `id:` field: with one, `httpx-sse` reads a comment as an empty event.
 
 use crate::engine::Events;
+use crate::protocol::json::Pieces;
 use crate::protocol::{Error, Event};
 use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
@@ -15,23 +16,21 @@ const KEEP_ALIVE: Duration = Duration::from_secs(2);
 
 /// The events that are written together.
 #[derive(Default)]
-pub struct Frames(Vec<u8>);
+pub struct Frames(Pieces);
 
 impl Frames {
     /// Compact JSON has no line ends, so it is always one `data:` line.
     pub fn data(&mut self, value: &impl Serialize) {
-        self.0.extend(b"data: ");
-        serde_json::to_writer(&mut self.0, value).expect("protocol types have only string keys");
-        self.0.extend(b"\n\n");
+        self.0.raw("data: ").value(value).raw("\n\n");
     }
 
     pub fn error(&mut self, value: &impl Serialize) {
-        self.0.extend(b"event: error\n");
+        self.0.raw("event: error\n");
         self.data(value);
     }
 
     pub fn into_response(self) -> Response {
-        respond(self.0.into())
+        respond(self.0.0.into())
     }
 }
 
@@ -46,7 +45,7 @@ pub fn stream(events: Events, write: impl Fn(&mut Frames, Result<&Event, &Error>
                 .for_each(|(event, count)| write(&mut frames, Ok(event), count == batch.len() && events.is_over())),
             Err(error) => write(&mut frames, Err(&error), true),
         }
-        Some((Bytes::from(frames.0), (events, write)))
+        Some((Bytes::from(frames.0.0), (events, write)))
     });
     // Timing out the inner stream's `next` leaves a read that it has begun running.
     let kept_alive = stream::unfold(Box::pin(batches), async |mut batches| {

@@ -48,7 +48,8 @@ impl Teller {
     async fn count(&self, cx: &Context) {
         assert!(self.running_with(cx) <= MOST_STEPS, "more steps run than the limit allows");
         let stored = self.store.read(cx.task_id().parse().unwrap()).await.unwrap().unwrap_or_default();
-        let is_on_record = String::from_utf8_lossy(&stored).contains(cx.effect_id());
+        let effect: Uuid = cx.effect_id().parse().unwrap();
+        let is_on_record = stored.windows(16).any(|bytes| bytes == effect.as_bytes());
         self.effects.lock().unwrap().push((cx.task_id().into(), is_on_record));
         let mut artifact = cx.artifact("chunks");
         for index in 0..5 {

@@ -1,9 +1,8 @@
 //! The calls that make, read and delete configs.
 
-use super::Subscription;
+use super::{Subscription, encode};
 use crate::engine::log::not_found;
-use crate::engine::record::{Record, decode, encode};
-use crate::engine::snapshot::Fold;
+use crate::engine::record::Record;
 use crate::engine::stream::Replay;
 use crate::engine::{Actor, Engine, Result, check_tenant, ids, push_is_off, store_failed};
 use crate::protocol::{Error, ErrorKind, PushConfig, PushRequest};
@@ -78,13 +77,7 @@ impl Engine {
         if record.log_length() == 0 {
             return Ok(Vec::new());
         }
-        self.store
-            .hooks(record.id)
-            .await
-            .map_err(store_failed)?
-            .iter()
-            .map(|hook| decode(&hook.body).map_err(store_failed))
-            .collect()
+        self.store.hooks(record.id).await.map_err(store_failed)?.iter().map(Subscription::of).collect()
     }
 
     async fn hook(&self, record: &Record, mut config: PushConfig, v0_3: bool) -> Result<(Hook, PushConfig)> {
@@ -104,11 +97,10 @@ impl Engine {
         let (position, replay) = match known.into_iter().find(|known| known.config.id == config.id) {
             Some(replaced) => (replaced.position, replaced.replay),
             None if count >= self.limits.push_configs_per_task => return Err(self.too_many_configs()),
-            None => {
-                let mut fold = Fold::default();
-                fold.extend(record, &self.log(record).await?);
-                (record.log_length(), Replay::after(record, fold.trail))
-            }
+            None => (
+                record.log_length(),
+                Replay::after(record, self.story(&Arc::new(record.clone())).await?.fold().trail()),
+            ),
         };
         let body = encode(&Subscription { config: config.clone(), v0_3, position, replay, failing: None });
         let revision = i64::from_le_bytes(ids::random_bytes()) >> 1;

@@ -1,10 +1,11 @@
 //! Sends each config its task's events, in order and at least once.
 
-use super::Subscription;
 use super::address::{Allowed, Refused, Resolver, check_literal};
+use super::{Subscription, encode};
 use crate::agent::{BoxError, causes};
+use crate::engine::entry::{Entry, Log};
 use crate::engine::log::View;
-use crate::engine::record::{Entry, Record, decode, encode};
+use crate::engine::record::Record;
 use crate::engine::{Engine, Result, store_failed};
 use crate::protocol::{Event, StatusUpdate, Task, Timestamp, v0_3};
 use crate::store::{Due, Hook};
@@ -72,13 +73,15 @@ impl Engine {
 
     /// Delivers one read of the log, so that a long task does not keep others waiting.
     async fn deliver_some(&self, courier: &Courier, hook: Hook) -> Result<()> {
-        let mut done: Subscription = decode(&hook.body).map_err(store_failed)?;
+        let mut done = Subscription::of(&hook)?;
         let Some(record) = self.load(hook.task).await? else { return Ok(()) };
         let save = async |subscription: &Subscription, due| {
             self.store.update_hook(Hook { body: encode(subscription), ..hook.clone() }, due).await.map_err(store_failed)
         };
-        let entries = self.read_on(&record, &mut done.position.clone(), true).await?;
-        for run in entries.chunk_by(|entry, next| continues(entry, next)) {
+        let mut log = Log::default();
+        self.read_on(&record, &mut done.position.clone(), true, |entry| log.push(&entry)).await?;
+        let entries: Vec<_> = log.iter().collect();
+        for run in entries.chunk_by(continues) {
             let mut next = Subscription { position: done.position + run.len() as u64, failing: None, ..done.clone() };
             if let Some(body) = self.notification(&record, &mut next, run).await? {
                 if let Err(error) = courier.post(&next, body).await {
@@ -105,12 +108,12 @@ impl Engine {
     /// What to send for a run of entries. In 0.3 that is the task, with each status that it has had.
     async fn notification(
         &self,
-        record: &Record,
+        record: &Arc<Record>,
         subscription: &mut Subscription,
-        run: &[Arc<Entry>],
+        run: &[Entry<'_>],
     ) -> Result<Option<Vec<u8>>> {
         let event = run.iter().filter_map(|entry| subscription.replay.event(record, entry)).reduce(merge);
-        Ok(match (&*run[0], event, subscription.v0_3) {
+        Ok(match (&run[0], event, subscription.v0_3) {
             (Entry::Status { .. }, Some(Event::StatusUpdate(StatusUpdate { status, metadata, .. })), true) => {
                 Some(encode(&v0_3::task(&Task { status, metadata, ..self.task(record, View::WHOLE).await? })))
             }

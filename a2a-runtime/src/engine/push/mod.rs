@@ -5,7 +5,9 @@ mod configs;
 mod delivery;
 
 use super::stream::Replay;
-use crate::protocol::{PushConfig, Timestamp};
+use super::{Result, store_failed};
+use crate::protocol::{PushConfig, Timestamp, json};
+use crate::store::Hook;
 use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -51,4 +53,14 @@ struct Subscription {
     replay: Replay,
     /// Since when, and how often, delivery has failed.
     failing: Option<(Timestamp, u32)>,
+}
+
+impl Subscription {
+    fn of(hook: &Hook) -> Result<Self> {
+        json::read(str::from_utf8(&hook.body).map_err(store_failed)?).map_err(store_failed)
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("protocol types have only string keys")
 }

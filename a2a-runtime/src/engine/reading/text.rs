@@ -24,9 +24,7 @@ pub fn parse<T: DeserializeOwned>(json: &str, limits: &Limits) -> Result<T, Stri
     if let Some(excess) = Excess::of(json.as_bytes(), limits) {
         return Err(excess.to_string());
     }
-    let mut reader = serde_json::Deserializer::from_str(json);
-    reader.disable_recursion_limit();
-    T::deserialize(&mut reader).and_then(|value| reader.end().map(|()| value)).map_err(|error| error.to_string())
+    crate::protocol::json::read(json).map_err(|error| error.to_string())
 }
 
 /// A limit that JSON passes, found before it is parsed.

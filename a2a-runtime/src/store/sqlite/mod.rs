@@ -3,6 +3,7 @@
 //! SQLite numbers `$n` parameters in the order in which they first appear, so each statement has them in order.
 
 mod file;
+mod recent;
 mod writer;
 
 use super::sql::{self, Parameter, Query};
@@ -10,10 +11,11 @@ use super::{
     Due, Filter, Hook, Identity, Listed, PURGE_BATCH, Page, Position, Receipt, Result, Spend, Store, Uuid, Write,
 };
 use crate::protocol::Timestamp;
+use recent::Recent;
 use rusqlite::types::Assign;
 use rusqlite::{Connection, Params, Row, ToSql, params, params_from_iter};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
 use writer::Writer;
 
@@ -39,6 +41,7 @@ const WAKE_HOOKS: &str = "UPDATE a2a_hooks SET woken = $1, due = coalesce(due, $
 pub struct SqliteStore {
     path: PathBuf,
     writer: Writer,
+    recent: Arc<Recent>,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     reader_permits: Arc<Semaphore>,
 }
@@ -50,7 +53,13 @@ impl SqliteStore {
         let (connection, lock) = file::open_for_writing(&path)?;
         let readers = (0..READERS).map(|_| file::connect(&path)).collect::<Result<_>>()?;
         let (idle_readers, reader_permits) = (Arc::new(Mutex::new(readers)), Arc::new(Semaphore::new(READERS)));
-        Ok(Self { path, writer: Writer::start(connection, lock)?, idle_readers, reader_permits })
+        Ok(Self {
+            path,
+            writer: Writer::start(connection, lock)?,
+            recent: Recent::new().into(),
+            idle_readers,
+            reader_permits,
+        })
     }
 
     /// Reads on a connection of its own, so as not to wait for the writer's sync.
@@ -61,7 +70,7 @@ impl SqliteStore {
         let permit = self.reader_permits.clone().acquire_owned().await?;
         let idle = self.idle_readers.clone();
         tokio::task::spawn_blocking(move || {
-            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let idle = || crate::lock(&idle);
             let connection = idle().pop().ok_or("the database is closed")?;
             let result = read(&connection);
             idle().push(connection);
@@ -201,10 +210,21 @@ impl Store for SqliteStore {
     }
 
     async fn write(&self, next: Arc<Write>) -> Result<bool> {
-        self.writer.write(move |connection| write(connection, &next)).await
+        let (recent, staged) = (self.recent.clone(), next.clone());
+        let apply = move |connection: &Connection| {
+            let won = write(connection, &staged)?;
+            if won {
+                recent.stage(&staged);
+            }
+            Ok(won)
+        };
+        self.writer.write(apply).await.inspect(|_| self.recent.confirm(&next))
     }
 
     async fn read(&self, task: Uuid) -> Result<Option<Vec<u8>>> {
+        if let Some(body) = self.recent.body(task) {
+            return Ok(Some(body));
+        }
         Ok(self.query(move |connection| rows(connection, sql::READ, [task.as_bytes()], |row| row.get(0))).await?.pop())
     }
 
@@ -304,7 +324,7 @@ impl Store for SqliteStore {
     async fn close(&self) {
         // The readers go first, so that the writer is the last connection and folds the WAL into the file.
         let _all = self.reader_permits.acquire_many(READERS as u32).await;
-        self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        crate::lock(&self.idle_readers).clear();
         self.writer.close().await;
     }
 }

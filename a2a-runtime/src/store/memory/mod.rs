@@ -1,13 +1,16 @@
 //! Tasks in memory, for tests.
 
+mod indexes;
+
 use super::{
     Due, Filter, Head, Hook, Identity, Listed, PURGE_BATCH, Page, Position, Receipt, Result, Spend, Store, Uuid, Whose,
     Write,
 };
 use crate::protocol::{TaskState, Timestamp};
+use indexes::Indexes;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::Bound;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::mem::take;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Tasks in memory. They are gone when the last clone is dropped.
 ///
@@ -26,8 +29,8 @@ pub struct MemoryStore {
 #[derive(Default)]
 struct Tables {
     identity: Option<Identity>,
-    tasks: HashMap<Uuid, Box<Task>>,
-    indexes: HashMap<Index, BTreeSet<Position>>,
+    tasks: foldhash::HashMap<Uuid, Box<Task>>,
+    indexes: Indexes,
     receipts: HashMap<Receipt, Uuid>,
     /// The period and what was spent in it.
     accounts: HashMap<String, (i64, u64)>,
@@ -36,6 +39,8 @@ struct Tables {
 
 struct Task {
     head: Head,
+    /// What the index of contexts has it under.
+    context: u64,
     body: Box<[u8]>,
     pages: Vec<Page>,
     receipt: Option<Receipt>,
@@ -47,48 +52,6 @@ struct StoredHook {
     hook: Hook,
     due: Option<Timestamp>,
     woken: u64,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum Index {
-    Context {
-        owner: String,
-        context: String,
-    },
-    Owner(String, Option<TaskState>),
-    Approver(String),
-    /// All finished tasks stand under `Completed`, so that the oldest is found at once.
-    State(TaskState),
-    Expiry,
-}
-
-impl Index {
-    const ENDED: Self = Self::State(TaskState::Completed);
-
-    fn state(state: TaskState) -> Self {
-        if state.is_terminal() { Self::ENDED } else { Self::State(state) }
-    }
-
-    fn entries(head: &Head) -> [Option<(Self, Position)>; 6] {
-        let (owner, at) = ((!head.owner.is_empty()).then_some(&head.owner), (head.updated, head.id));
-        [
-            Some((Self::Context { owner: head.owner.clone(), context: head.context.clone() }, at)),
-            Some((Self::state(head.state), at)),
-            owner.map(|owner| (Self::Owner(owner.clone(), None), at)),
-            owner.map(|owner| (Self::Owner(owner.clone(), Some(head.state)), at)),
-            head.approver.clone().map(|scope| (Self::Approver(scope), at)),
-            head.expires.map(|expires| (Self::Expiry, (expires, head.id))),
-        ]
-    }
-
-    fn serving(filter: &Filter) -> Self {
-        match (filter.whose.clone(), filter.context.clone()) {
-            (Whose::Owner(owner), Some(context)) => Self::Context { owner, context },
-            (Whose::Owner(owner), None) => Self::Owner(owner, filter.state),
-            (Whose::Approver { scope, .. }, _) => Self::Approver(scope),
-            (Whose::Anyone, _) => Self::state(filter.state.unwrap_or_default()),
-        }
-    }
 }
 
 impl MemoryStore {
@@ -104,7 +67,7 @@ impl MemoryStore {
     }
 
     fn tables(&self) -> MutexGuard<'_, Tables> {
-        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.tables)
     }
 }
 
@@ -115,46 +78,28 @@ impl Default for MemoryStore {
 }
 
 impl Tables {
-    fn index(&self, index: &Index) -> &BTreeSet<Position> {
-        static EMPTY: BTreeSet<Position> = BTreeSet::new();
-        self.indexes.get(index).unwrap_or(&EMPTY)
-    }
-
-    /// Moves a task between the indexes. One that it stays in is looked up once.
-    fn reindex(&mut self, old: Option<&Head>, new: Option<&Head>) {
-        let mut added = new.map(Index::entries).unwrap_or_default();
-        for (removed, added) in old.map(Index::entries).unwrap_or_default().into_iter().zip(&mut added) {
-            let Some((index, position)) = removed else { continue };
-            let Some(positions) = self.indexes.get_mut(&index) else { continue };
-            positions.remove(&position);
-            positions.extend(added.take_if(|(next, _)| *next == index).map(|(_, position)| position));
-            if positions.is_empty() {
-                self.indexes.remove(&index);
-            }
-        }
-        for (index, position) in added.into_iter().flatten() {
-            self.indexes.entry(index).or_default().insert(position);
-        }
-    }
-
     fn matching(&self, filter: &Filter, before: Option<Position>) -> impl Iterator<Item = &Task> {
-        let below = self
-            .index(&Index::serving(filter))
-            .range((Bound::Unbounded, before.map_or(Bound::Unbounded, Bound::Excluded)));
-        let recent = below.rev().take_while(|(updated, _)| filter.since.is_none_or(|since| *updated >= since));
-        recent.map(|(_, id)| &*self.tasks[id]).filter(|Task { head, .. }| {
+        let recent = self
+            .indexes
+            .candidates(filter, before)
+            .take_while(|(updated, _)| filter.since.is_none_or(|since| *updated >= since));
+        recent.map(|(_, id)| &*self.tasks[&id]).filter(|Task { head, .. }| {
             filter.state.is_none_or(|state| state == head.state)
                 && filter.context.as_ref().is_none_or(|context| *context == head.context)
-                && !matches!(&filter.whose, Whose::Approver { except, .. } if *except == head.owner)
+                && match &filter.whose {
+                    Whose::Owner(owner) => *owner == head.owner,
+                    Whose::Approver { except, .. } => *except != head.owner,
+                    Whose::Anyone => true,
+                }
         })
     }
 
     /// Returns whether there was a task old enough.
     fn remove_oldest_ended(&mut self, before: Option<Timestamp>) -> bool {
         let oldest =
-            self.index(&Index::ENDED).first().copied().filter(|(ended, _)| before.is_none_or(|before| *ended < before));
+            self.indexes.ended.first().copied().filter(|(ended, _)| before.is_none_or(|before| *ended < before));
         let Some(task) = oldest.and_then(|(_, id)| self.tasks.remove(&id)) else { return false };
-        self.reindex(Some(&task.head), None);
+        self.indexes.remove(&task.head, task.context);
         task.receipt.map(|receipt| self.receipts.remove(&receipt));
         for (id, hook) in task.hooks {
             hook.due.map(|due| self.due_hooks.remove(&(due, task.head.id, id)));
@@ -202,20 +147,26 @@ impl Store for MemoryStore {
     async fn write(&self, write: Arc<Write>) -> Result<bool> {
         let (tables, head) = (&mut *self.tables(), &write.head);
         let (body, pages) = (write.body.as_slice().into(), write.pages.clone());
-        let old = match tables.tasks.get_mut(&head.id) {
+        match tables.tasks.get_mut(&head.id) {
             Some(task) if task.head.version + 1 == head.version => {
                 task.body = body;
                 task.pages.extend(pages);
-                Some(std::mem::replace(&mut task.head, head.clone()))
+                tables.indexes.remove(&task.head, task.context);
+                let (owner, context) = (take(&mut task.head.owner), take(&mut task.head.context));
+                task.head = Head { owner, context, approver: head.approver.clone(), ..*head };
+                tables.indexes.insert(head, task.context);
             }
             None if head.version == 1
                 && !write.receipt.is_some_and(|receipt| tables.receipts.contains_key(&receipt)) =>
             {
-                if tables.tasks.len() - tables.index(&Index::ENDED).len() >= self.capacity.saturating_mul(10) {
+                if tables.tasks.len() - tables.indexes.ended.len() >= self.capacity.saturating_mul(10) {
                     return Err("the memory store is full of tasks that have not finished".into());
                 }
                 tables.receipts.extend(write.receipt.map(|receipt| (receipt, head.id)));
+                let context = tables.indexes.digest(&head.owner, &head.context);
+                tables.indexes.insert(head, context);
                 let task = Task {
+                    context,
                     head: head.clone(),
                     body,
                     pages,
@@ -224,16 +175,14 @@ impl Store for MemoryStore {
                     hooks: BTreeMap::new(),
                 };
                 tables.tasks.insert(head.id, task.into());
-                None
             }
             _ => return Ok(false),
-        };
-        tables.reindex(old.as_ref(), Some(head));
+        }
         write.hook.as_ref().map(|hook| tables.put_hook(hook));
         if write.wake_hooks {
             tables.wake_hooks(head);
         }
-        if head.state.is_terminal() && tables.index(&Index::ENDED).len() > self.capacity {
+        if head.state.is_terminal() && tables.indexes.ended.len() > self.capacity {
             tables.remove_oldest_ended(None);
         }
         Ok(true)
@@ -264,8 +213,10 @@ impl Store for MemoryStore {
 
     async fn count(&self, filter: &Filter) -> Result<u64> {
         let tables = self.tables();
-        Ok(match Index::serving(filter) {
-            index @ Index::Owner(..) if filter.since.is_none() => tables.index(&index).len(),
+        Ok(match filter {
+            Filter { whose: Whose::Owner(owner), context: None, since: None, state } => {
+                tables.indexes.of_owner(owner, *state).len()
+            }
             _ => tables.matching(filter, None).count(),
         } as u64)
     }
@@ -273,14 +224,15 @@ impl Store for MemoryStore {
     async fn working(&self) -> Result<Vec<(Uuid, u64)>> {
         let tables = self.tables();
         Ok(tables
-            .index(&Index::State(TaskState::Working))
+            .indexes
+            .in_state(TaskState::Working)
             .iter()
             .map(|(_, id)| (*id, tables.tasks[id].head.version))
             .collect())
     }
 
     async fn expired(&self, now: Timestamp, limit: usize) -> Result<Vec<Uuid>> {
-        Ok(self.tables().index(&Index::Expiry).range(..=(now, Uuid::max())).take(limit).map(|(_, id)| *id).collect())
+        Ok(self.tables().indexes.by_expiry.range(..=(now, Uuid::max())).take(limit).map(|(_, id)| *id).collect())
     }
 
     async fn purge(&self, before: Timestamp) -> Result<bool> {

@@ -1,0 +1,80 @@
+//! A task's artifacts, from the entries that made them.
+
+use super::entry::{Entry, OutputParts};
+use super::record::Record;
+use crate::protocol::{Artifact, Content, Part};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+pub const OUTPUT: &str = "output";
+
+#[derive(Default)]
+pub struct Artifacts {
+    pub list: Vec<Artifact>,
+    /// By id, for all but the first: most tasks have only that.
+    places: BTreeMap<String, usize>,
+}
+
+impl Artifacts {
+    pub fn add(&mut self, record: &Record, entry: &Entry) {
+        if let Entry::Chunk { name, part, append: true, .. } = entry
+            && let Some(place) = self.place_of(name)
+        {
+            return append(&mut self.list[place].parts, part.read());
+        }
+        let Some(artifact) = entry.artifact(record) else { return };
+        match self.place_of(&artifact.artifact_id) {
+            Some(place) => self.list[place] = artifact,
+            None if self.list.is_empty() => self.list = vec![artifact],
+            None => {
+                self.places.insert(artifact.artifact_id.clone(), self.list.len());
+                self.list.push(artifact);
+            }
+        }
+    }
+
+    fn place_of(&self, id: &str) -> Option<usize> {
+        if self.list.first()?.artifact_id == id { Some(0) } else { self.places.get(id).copied() }
+    }
+}
+
+/// Chunks of the same plain text become one part.
+fn append(parts: &mut Vec<Part>, chunk: Part) {
+    if let Some(Part { content: Content::Text(text), media_type, filename, metadata }) = parts.last_mut()
+        && let Content::Text(more) = &chunk.content
+        && (&*media_type, &*filename, &*metadata) == (&chunk.media_type, &chunk.filename, &chunk.metadata)
+    {
+        text.push_str(more);
+    } else {
+        parts.push(chunk);
+    }
+}
+
+impl Entry<'_> {
+    /// The artifact, or the chunk of one, that the entry stands for.
+    pub(super) fn artifact(&self, record: &Record) -> Option<Artifact> {
+        let named = |name: &str, parts| Artifact { artifact_id: name.into(), name: name.into(), parts };
+        match self {
+            Self::Chunk { name, part, .. } => Some(named(name, vec![part.read()])),
+            Self::Output { value, parts } if *parts != OutputParts::None => {
+                Some(named(OUTPUT, output(value.read(), *parts)))
+            }
+            // With an id of its own, so that it replaces no artifact that the skill called `error`.
+            Self::FailureArtifact(text) => Some(Artifact {
+                artifact_id: format!("error-{}", record.id),
+                ..named("error", vec![Part::text(*text)])
+            }),
+            _ => None,
+        }
+    }
+}
+
+fn output(value: Value, parts: OutputParts) -> Vec<Part> {
+    let text = |value: &Value| Part::text(format!("{value}\n"));
+    match (parts, value) {
+        (OutputParts::Text, Value::String(text)) => vec![Part::text(text)],
+        (OutputParts::Data(media_type), value) => vec![Part::data(value).typed(media_type)],
+        (OutputParts::Both(media_type), value) => vec![text(&value), Part::data(value).typed(media_type)],
+        (_, value) => vec![text(&value)],
+    }
+}

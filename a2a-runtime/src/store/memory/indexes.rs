@@ -1,0 +1,89 @@
+//! The lists that tasks are found by.
+
+use crate::protocol::{TaskState, Timestamp};
+use crate::store::{Filter, Head, Position, Uuid, Whose};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+type List = BTreeSet<Position>;
+
+static EMPTY: List = List::new();
+
+#[derive(Default)]
+pub struct Indexes {
+    /// Most contexts have one task, so all share a tree, under a keyed digest of the owner and the context.
+    by_context: BTreeSet<(u64, Position)>,
+    digests: RandomState,
+    /// `None` is any state.
+    by_owner: HashMap<String, BTreeMap<Option<TaskState>, List>>,
+    by_approver: HashMap<String, List>,
+    unfinished: BTreeMap<TaskState, List>,
+    /// In one list, so that the oldest is found at once.
+    pub ended: List,
+    pub by_expiry: List,
+}
+
+impl Indexes {
+    pub fn digest(&self, owner: &str, context: &str) -> u64 {
+        self.digests.hash_one((owner, context))
+    }
+
+    /// `context` is the task's [`Self::digest`].
+    pub fn insert(&mut self, head: &Head, context: u64) {
+        self.by_context.insert((context, (head.updated, head.id)));
+        self.edit(head, |list, position| _ = list.insert(position));
+    }
+
+    pub fn remove(&mut self, head: &Head, context: u64) {
+        self.by_context.remove(&(context, (head.updated, head.id)));
+        self.edit(head, |list, position| _ = list.remove(&position));
+        if self.by_owner.get(&head.owner).is_some_and(|lists| lists[&None].is_empty()) {
+            self.by_owner.remove(&head.owner);
+        }
+    }
+
+    fn edit(&mut self, head: &Head, edit: impl Fn(&mut List, Position)) {
+        let at = (head.updated, head.id);
+        edit(
+            if head.state.is_terminal() { &mut self.ended } else { self.unfinished.entry(head.state).or_default() },
+            at,
+        );
+        // Anonymous callers list by context only.
+        if !head.owner.is_empty() {
+            let lists = self.by_owner.entry(head.owner.clone()).or_default();
+            [None, Some(head.state)].into_iter().for_each(|state| edit(lists.entry(state).or_default(), at));
+        }
+        if let Some(scope) = &head.approver {
+            edit(self.by_approver.entry(scope.clone()).or_default(), at);
+        }
+        if let Some(expires) = head.expires {
+            edit(&mut self.by_expiry, (expires, head.id));
+        }
+    }
+
+    pub fn in_state(&self, state: TaskState) -> &List {
+        if state.is_terminal() { &self.ended } else { self.unfinished.get(&state).unwrap_or(&EMPTY) }
+    }
+
+    pub fn of_owner(&self, owner: &str, state: Option<TaskState>) -> &List {
+        self.by_owner.get(owner).and_then(|lists| lists.get(&state)).unwrap_or(&EMPTY)
+    }
+
+    /// All that the filter matches below `before` and perhaps more, the latest first.
+    pub fn candidates(&self, filter: &Filter, before: Option<Position>) -> Box<dyn Iterator<Item = Position> + '_> {
+        let list = match (&filter.whose, &filter.context) {
+            (Whose::Owner(owner), Some(context)) => {
+                let digest = self.digest(owner, context);
+                let last = (Timestamp::from_micros(i64::MAX), Uuid::max());
+                let end = before.map_or(Included((digest, last)), |before| Excluded((digest, before)));
+                let below = self.by_context.range((Unbounded, end)).rev();
+                return Box::new(below.map_while(move |(context, at)| (*context == digest).then_some(*at)));
+            }
+            (Whose::Owner(owner), None) => self.of_owner(owner, filter.state),
+            (Whose::Approver { scope, .. }, _) => self.by_approver.get(scope).unwrap_or(&EMPTY),
+            (Whose::Anyone, _) => self.in_state(filter.state.unwrap_or_default()),
+        };
+        Box::new(list.range((Unbounded, before.map_or(Unbounded, Excluded))).rev().copied())
+    }
+}
