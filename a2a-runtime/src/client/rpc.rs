@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sse_stream::SseStream;
 use tower::ServiceExt;
+use tracing::Instrument;
 
 pub const IN_PROCESS_PATH: &str = "/a2a";
 
@@ -33,7 +34,8 @@ impl Transport {
             Self::InProcess(router) => {
                 let mut request = http::Request::post(IN_PROCESS_PATH).body(body)?;
                 *request.headers_mut() = headers;
-                router.clone().oneshot(request).await?
+                // In a task of its own, as a server would run it, so that its step goes on while this is not polled.
+                tokio::spawn(router.clone().oneshot(request).in_current_span()).await??
             }
         })
     }
@@ -100,29 +102,9 @@ fn read<T: DeserializeOwned, E>(body: &[u8]) -> Result<T, CallError<E>> {
 }
 
 fn refusal(error: &Value) -> Option<Error> {
-    use ErrorKind::*;
-    let kinds = [
-        Parse,
-        InvalidRequest,
-        MethodNotFound,
-        InvalidParams,
-        Internal,
-        TaskNotFound,
-        TaskNotCancelable,
-        PushNotSupported,
-        Unsupported,
-        ContentTypeNotSupported,
-        ExtendedCardNotConfigured,
-        VersionNotSupported,
-        Unauthenticated,
-        Forbidden,
-        TooLarge,
-        OverQuota,
-        Unavailable,
-    ];
     // Several kinds share a code, so the reason decides.
     let detail = |key| error["data"].as_array()?.iter().find_map(|detail| detail.get(key));
-    let kind = kinds.into_iter().find(|kind| detail("reason").is_some_and(|reason| reason == kind.reason()))?;
+    let kind = ErrorKind::of_reason(detail("reason")?.as_str()?)?;
     let violations = detail("fieldViolations").and_then(|list| Vec::<Violation>::deserialize(list).ok());
     Some(Error { kind, message: error["message"].as_str()?.into(), violations: violations.unwrap_or_default() })
 }

@@ -15,6 +15,7 @@ use crate::agent::approval::Decision;
 use crate::agent::caller::Who;
 use crate::agent::keys::AnswerType;
 use crate::protocol::{Error, ErrorKind, Event, Failure, Outcome, PauseKind, Stage, TaskState, Timestamp};
+use crate::store::Uuid;
 use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,8 +51,7 @@ struct Answering<'a> {
 }
 
 impl Engine {
-    pub(super) async fn answer(self: &Arc<Self>, task_id: &str, mut incoming: Incoming) -> Result<Accepted> {
-        let id = self.task_id("message.taskId", task_id)?;
+    pub(super) async fn answer(self: &Arc<Self>, id: Uuid, mut incoming: Box<Incoming>) -> Result<Accepted> {
         let receipt = ids::abridged(&ids::receipt(incoming.origin.actor.name(), &incoming.message));
         let watch = self.hub.watch(id);
         loop {
@@ -62,11 +62,8 @@ impl Engine {
                     "is not the context of that task; leave it out, or send the task's own",
                 ));
             }
-            let is_retry = self
-                .story(&record)
-                .await?
-                .entries()
-                .any(|entry| matches!(entry, Entry::Receipt(known) if known == receipt));
+            let has_receipt = |entry: Entry| matches!(entry, Entry::Receipt(known) if known == receipt);
+            let is_retry = self.story(&record).await?.entries().any(has_receipt);
             if is_retry {
                 return Ok(match access {
                     Access::Approver => {
@@ -224,9 +221,6 @@ impl Answering<'_> {
             Meaning::GoOn => None,
         };
         let (engine, counts, limits) = (self.engine, self.record.counts, &self.engine.limits);
-        if !engine.can_resume(self.record, self.paused) {
-            return Err(self.stranded().into());
-        }
         if counts.messages >= limits.messages_per_task || counts.weight_without_bulk > limits.history_bytes {
             let (most, bytes) = (limits.messages_per_task, limits.history_bytes);
             let full = format!(
@@ -240,12 +234,14 @@ impl Answering<'_> {
             _ => {}
         }
         #[cfg(feature = "model")]
-        if call.target == Target::Model {
+        if call.target == Target::Model && engine.has_model() {
             engine.renew_turns(change);
         }
+        // Only where the answer is the caller's to word can it be what is wrong.
+        let is_worded = matches!(self.paused.kind, PauseKind::Input | PauseKind::Review);
         match engine.job(self.record, call) {
             Some(Ok(job)) => engine.begin(change, job, effect, decided),
-            Some(Err(problem)) if matches!(self.paused.kind, PauseKind::Input | PauseKind::Review) => {
+            Some(Err(problem)) if is_worded && engine.can_resume(self.record, self.paused) => {
                 return Err(problem.into());
             }
             _ => return Err(self.stranded().into()),

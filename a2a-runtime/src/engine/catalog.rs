@@ -9,8 +9,8 @@ use crate::agent::contract::{Contract, OutputKind, Skill};
 use crate::agent::definition::{Instance, Method, Misread, Run};
 use crate::agent::schema;
 use crate::protocol::{Error, ErrorKind, Message, media_type_matches};
+use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 pub struct Catalog {
@@ -70,7 +70,7 @@ impl Catalog {
 
     /// No two ids differ only in case, so a caller's case and spaces cannot make one ambiguous.
     pub(super) fn place_of(&self, id: &str) -> Option<usize> {
-        self.places.get(&id.trim().to_ascii_lowercase()).copied()
+        self.places.get(id).or_else(|| self.places.get(&id.trim().to_ascii_lowercase())).copied()
     }
 
     pub(super) fn place_taking(&self, media_type: &str) -> Option<usize> {

@@ -15,7 +15,7 @@ use std::time::Duration;
 const TAIL_WEIGHT: u64 = 6 << 10;
 const PAGE_WEIGHT: u64 = 64 << 10;
 /// What most records take beside their tail.
-const ROOM: usize = 256;
+const ROOM: usize = 160;
 /// So that empty chunks, too, run into the limit.
 const SMALLEST_EMISSION: u64 = 16;
 

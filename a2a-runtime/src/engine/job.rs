@@ -61,9 +61,13 @@ impl Engine {
         false
     }
 
+    fn lacks_model_for(&self, record: &Record) -> bool {
+        record.model.is_some() && !self.has_model()
+    }
+
     /// Readies a stored call. `None` if this build lacks what it leads to.
     pub(super) fn job(&self, record: &Record, call: Call) -> Option<Result<Job, Problem>> {
-        if record.model.is_some() && !self.has_model() {
+        if self.lacks_model_for(record) {
             return None;
         }
         #[cfg(feature = "model")]
@@ -77,7 +81,7 @@ impl Engine {
     /// Whether this build has the pause's method, and can load its state.
     pub(super) fn can_resume(&self, record: &Record, paused: &Paused) -> bool {
         let loads = |callable: &Callable| paused.answer_is_arguments() || (callable.method.loads)(&paused.call.fields);
-        (record.model.is_none() || self.has_model())
+        !self.lacks_model_for(record)
             && (paused.call.target == Target::Model || self.catalog.callable(&paused.call.target).is_some_and(loads))
     }
 }

@@ -161,8 +161,8 @@ impl Engine {
 
     /// Takes no more work, lets steps finish for the grace period, then stops the rest and ends all streams.
     pub async fn shut_down(&self) {
-        self.stopping.cancel();
         self.work.close();
+        self.stopping.cancel();
         if tokio::time::timeout(self.times.shutdown_grace, self.work.wait()).await.is_err() {
             tracing::warn!("stopping {} steps that did not finish in time", self.steps.running());
         }

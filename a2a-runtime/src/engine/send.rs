@@ -23,6 +23,9 @@ pub struct Incoming {
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
     pub push: Option<PushConfig>,
     pub origin: Origin,
+    view: View,
+    /// Whether the reply waits for a pause or the end.
+    waits: bool,
 }
 
 /// What became of a message.
@@ -67,9 +70,9 @@ impl From<Sent> for Event {
 
 impl Engine {
     /// `SendMessage`.
-    pub async fn send(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Sent> {
-        let (view, waits) = (view(&request)?, !request.configuration.return_immediately);
-        match self.accept(origin, request).await? {
+    pub async fn send(self: &Arc<Self>, incoming: Box<Incoming>) -> Result<Sent> {
+        let Incoming { view, waits, .. } = *incoming;
+        match self.accept(incoming).await? {
             Accepted::Whole(event) => Ok(Sent::Whole(trimmed(*event, view).into())),
             Accepted::Task { mut record, watch, run } => {
                 if let Some(run) = run.filter(|_| waits) {
@@ -84,9 +87,9 @@ impl Engine {
     }
 
     /// `SendStreamingMessage`.
-    pub async fn send_streaming(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Events> {
-        let (view, held) = (view(&request)?, self.admit_stream(&origin.actor)?);
-        match self.accept(origin, request).await? {
+    pub async fn send_streaming(self: &Arc<Self>, incoming: Box<Incoming>) -> Result<Events> {
+        let (view, held) = (incoming.view, self.admit_stream(&incoming.origin.actor)?);
+        match self.accept(incoming).await? {
             Accepted::Whole(event) => Ok(Events::only(trimmed(*event, view))),
             Accepted::Task { record, watch, run } => {
                 let began_step = run.map(drop).is_some();
@@ -95,7 +98,9 @@ impl Engine {
         }
     }
 
-    async fn accept(self: &Arc<Self>, origin: Origin, request: SendRequest) -> Result<Accepted> {
+    /// Checks a request to send. The result is boxed, since it is moved through many futures.
+    pub fn incoming(&self, origin: Origin, request: SendRequest) -> Result<Box<Incoming>> {
+        let view = View::with_history("configuration.historyLength", request.configuration.history_length)?;
         check_tenant(request.tenant.as_ref())?;
         let message = request.message.ok_or_else(|| Error::invalid("message", "is required"))?;
         self.check_message(&message)?;
@@ -104,20 +109,24 @@ impl Engine {
         if push.is_some() && !self.pushes() {
             return Err(push_is_off());
         }
-        if self.stopping.is_cancelled() {
+        if self.work.is_closed() {
             return Err(shutting_down());
         }
-        let task_id = message.task_id.clone();
-        let incoming = Incoming {
+        Ok(Box::new(Incoming {
             message,
             metadata: request.metadata,
             output_modes: request.configuration.accepted_output_modes,
             push,
             origin,
-        };
-        match (task_id, incoming.origin.actor.clone()) {
-            (Some(task_id), _) => Box::pin(self.answer(&task_id, incoming)).await,
-            (None, Actor::Caller(caller)) => self.start_task(caller, incoming).await,
+            view,
+            waits: !request.configuration.return_immediately,
+        }))
+    }
+
+    async fn accept(self: &Arc<Self>, incoming: Box<Incoming>) -> Result<Accepted> {
+        match (&incoming.message.task_id, &incoming.origin.actor) {
+            (Some(task_id), _) => self.answer(self.task_id("message.taskId", task_id)?, incoming).await,
+            (None, Actor::Caller(caller)) => self.start_task(caller.clone(), incoming).await,
             (None, Actor::Host) => Err(Error::invalid("message.taskId", "is required")),
         }
     }
@@ -147,10 +156,6 @@ impl Engine {
 async fn until_fault(mut run: Errand<()>, watch: &Watch) {
     poll_fn(|cx| if run.poll_unpin(cx).is_ready() || watch.has_fault() { Poll::Ready(()) } else { Poll::Pending })
         .await;
-}
-
-fn view(request: &SendRequest) -> Result<View> {
-    View::with_history("configuration.historyLength", request.configuration.history_length)
 }
 
 fn trimmed(mut event: Event, view: View) -> Event {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 const MOST_OUTPUT_MODES: usize = 32;
 
 impl Engine {
-    pub(super) async fn start_task(self: &Arc<Self>, caller: Caller, mut incoming: Incoming) -> Result<Accepted> {
+    pub(super) async fn start_task(self: &Arc<Self>, caller: Caller, mut incoming: Box<Incoming>) -> Result<Accepted> {
         let named_context = incoming.message.context_id.clone();
         // Anonymous callers copy ids from examples, so only a context that is theirs alone tells them apart.
         let receipt =

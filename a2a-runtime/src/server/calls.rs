@@ -71,27 +71,20 @@ pub enum Output {
 
 impl Params<'_> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let json = match self {
-            Self::Json(json) => json,
-            Self::Value(value) => {
-                return crate::agent::json::read(value).map_err(|wrong| invalid(&wrong.field, &wrong.description));
-            }
-        };
         // Tracking the path costs allocations, so only a failure pays for it.
-        read(json).or_else(|_| {
-            serde_path_to_error::deserialize(&mut reader(json)).map_err(|error| {
-                let description = error.inner().to_string();
-                invalid(
-                    &error.path().to_string(),
-                    description.rsplit_once(" at line ").map_or(&description, |(cause, _)| cause),
-                )
-            })
-        })
+        match self {
+            Self::Json(json) => read(json).or_else(|_| read_tracking(json)),
+            Self::Value(value) => T::deserialize(value).or_else(|_| read_tracking(&value.to_string())),
+        }
     }
 }
 
-fn invalid(field: &str, description: &str) -> Error {
-    Error::invalid(shortened(field, 200), shortened(description, 300))
+fn read_tracking<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    serde_path_to_error::deserialize(&mut reader(json)).map_err(|error| {
+        let description = error.inner().to_string();
+        let cause = description.rsplit_once(" at line ").map_or(&*description, |(cause, _)| cause);
+        Error::invalid(shortened(&error.path().to_string(), 200), shortened(cause, 300))
+    })
 }
 
 impl App {
@@ -106,16 +99,15 @@ impl App {
     async fn dispatch(&self, call: Call<'_>, request: &mut Parts) -> Result<Answer, Error> {
         let Call { operation, params, caller, version, structured_input } = call;
         let (engine, v0_3) = (&self.engine, version == Version::V0_3);
-        let mut origin = |caller| Origin {
-            actor: Actor::Caller(caller),
-            extensions: std::mem::take(&mut request.extensions),
-            structured_input,
-            v0_3,
+        let mut incoming = |caller| {
+            let extensions = std::mem::take(&mut request.extensions);
+            engine
+                .incoming(Origin { actor: Actor::Caller(caller), extensions, structured_input, v0_3 }, params.parse()?)
         };
         let output = match operation {
-            Operation::Send => return engine.send(origin(caller), params.parse()?).await.map(Answer::Sent),
+            Operation::Send => return engine.send(incoming(caller)?).await.map(Answer::Sent),
             Operation::SendStreaming => {
-                return Box::pin(engine.send_streaming(origin(caller), params.parse()?)).await.map(Answer::Stream);
+                return Box::pin(engine.send_streaming(incoming(caller)?)).await.map(Answer::Stream);
             }
             Operation::Subscribe => {
                 return Box::pin(engine.subscribe(&Actor::Caller(caller), params.parse()?)).await.map(Answer::Stream);

@@ -11,6 +11,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
+use tracing::Instrument;
 
 /// Lists, answers and cancels any caller's tasks, in process. From [`Server::handle`](crate::Server::handle).
 ///
@@ -71,14 +72,9 @@ impl Handle {
             parts,
             ..Message::default()
         });
-        match self
-            .app()
-            .await?
-            .engine
-            .send(Actor::Host.into(), SendRequest { message, ..SendRequest::default() })
-            .await?
-            .into()
-        {
+        let engine = self.app().await?.engine.clone();
+        let incoming = engine.incoming(Actor::Host.into(), SendRequest { message, ..SendRequest::default() })?;
+        match apart(async move { engine.send(incoming).await }).await?.into() {
             Event::Task(task) => Ok(task),
             _ => Err(ErrorKind::Internal.because("An answer gave no task.")),
         }
@@ -86,11 +82,9 @@ impl Handle {
 
     /// Cancels a task that has not ended.
     pub async fn cancel(&self, task_id: &str) -> Result<Task, Error> {
-        self.app()
-            .await?
-            .engine
-            .cancel(&Actor::Host, TaskRequest { id: task_id.into(), ..TaskRequest::default() })
-            .await
+        let (engine, request) =
+            (self.app().await?.engine.clone(), TaskRequest { id: task_id.into(), ..TaskRequest::default() });
+        apart(async move { engine.cancel(&Actor::Host, request).await }).await
     }
 
     /// The pauses and evidence that this server commits from now on. Other replicas tell their own hosts.
@@ -105,6 +99,12 @@ impl Handle {
             app.shut_down().await;
         }
     }
+}
+
+/// A call does its task's work while it waits. That must not stall if the host stops polling the call.
+async fn apart<T: Send + 'static>(call: impl Future<Output = Result<T, Error>> + Send + 'static) -> Result<T, Error> {
+    let failed = |_| ErrorKind::Internal.because("The agent failed with an internal error.");
+    tokio::spawn(call.in_current_span()).await.map_err(failed)?
 }
 
 /// What happens in a server, from [`Handle::follow`].

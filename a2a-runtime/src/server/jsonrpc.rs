@@ -16,6 +16,7 @@ use http::request::Parts;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// Each operation's name in 1.0 and in 0.3.
@@ -150,13 +151,12 @@ fn open(body: &str, longest_id: usize) -> Result<(Envelope<'_>, &RawValue), Erro
 
 /// With no version stated, the method's name decides: gateways drop the header.
 fn identify(envelope: &Envelope, request: &Parts, serves_v0_3: bool) -> Result<(Operation, Version), Error> {
-    let text = |raw: Option<&RawValue>| serde_json::from_str::<String>(raw?.get()).ok();
     let method = text(envelope.method).filter(|_| text(envelope.jsonrpc).is_some_and(|version| version == "2.0"));
     let method = method.ok_or_else(|| {
         ErrorKind::InvalidRequest.because("The request needs `\"jsonrpc\": \"2.0\"` and a string `method`.")
     })?;
     let stated = stated_version(request, serves_v0_3)?;
-    let named = METHODS.iter().find_map(|(operation, new, old)| match method.as_str() {
+    let named = METHODS.iter().find_map(|(operation, new, old)| match &*method {
         name if name == *new => Some((*operation, Version::V1)),
         name => (Some(name) == *old).then_some((*operation, Version::V0_3)),
     });
@@ -167,6 +167,12 @@ fn identify(envelope: &Envelope, request: &Parts, serves_v0_3: bool) -> Result<(
         Some((_, Version::V0_3)) if !serves_v0_3 => Err(unsupported_version(false)),
         Some(named) => Ok(named),
     }
+}
+
+fn text(raw: Option<&RawValue>) -> Option<Cow<'_, str>> {
+    #[derive(Deserialize)]
+    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+    serde_json::from_str(raw?.get()).ok().map(|Text(text)| text)
 }
 
 fn params<'a>(envelope: &Envelope<'a>, operation: Operation, version: Version) -> Result<Params<'a>, Error> {

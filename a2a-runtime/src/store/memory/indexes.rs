@@ -8,12 +8,15 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 
 type List = BTreeSet<Position>;
 
+/// How a context's id begins, which for an issued one is its time, and a keyed digest of it with its owner.
+type ContextKey = (u128, u64);
+
 static EMPTY: List = List::new();
 
 #[derive(Default)]
 pub struct Indexes {
-    /// Most contexts have one task, so all share a tree, under a keyed digest of the owner and the context.
-    by_context: BTreeSet<(u64, Position)>,
+    /// Most contexts have one task, so all share a tree.
+    by_context: BTreeSet<(ContextKey, Position)>,
     digests: RandomState,
     /// `None` is any state.
     by_owner: HashMap<String, BTreeMap<Option<TaskState>, List>>,
@@ -25,18 +28,18 @@ pub struct Indexes {
 }
 
 impl Indexes {
-    pub fn digest(&self, owner: &str, context: &str) -> u64 {
-        self.digests.hash_one((owner, context))
+    fn key(&self, owner: &str, context: &str) -> ContextKey {
+        let start = context.as_bytes().first_chunk().copied().unwrap_or_default();
+        (u128::from_be_bytes(start), self.digests.hash_one((owner, context)))
     }
 
-    /// `context` is the task's [`Self::digest`].
-    pub fn insert(&mut self, head: &Head, context: u64) {
-        self.by_context.insert((context, (head.updated, head.id)));
+    pub fn insert(&mut self, head: &Head) {
+        self.by_context.insert((self.key(&head.owner, &head.context), (head.updated, head.id)));
         self.edit(head, |list, position| _ = list.insert(position));
     }
 
-    pub fn remove(&mut self, head: &Head, context: u64) {
-        self.by_context.remove(&(context, (head.updated, head.id)));
+    pub fn remove(&mut self, head: &Head) {
+        self.by_context.remove(&(self.key(&head.owner, &head.context), (head.updated, head.id)));
         self.edit(head, |list, position| _ = list.remove(&position));
         if self.by_owner.get(&head.owner).is_some_and(|lists| lists[&None].is_empty()) {
             self.by_owner.remove(&head.owner);
@@ -74,11 +77,11 @@ impl Indexes {
     pub fn candidates(&self, filter: &Filter, before: Option<Position>) -> Box<dyn Iterator<Item = Position> + '_> {
         let list = match (&filter.whose, &filter.context) {
             (Whose::Owner(owner), Some(context)) => {
-                let digest = self.digest(owner, context);
+                let key = self.key(owner, context);
                 let last = (Timestamp::from_micros(i64::MAX), Uuid::max());
-                let end = before.map_or(Included((digest, last)), |before| Excluded((digest, before)));
+                let end = before.map_or(Included((key, last)), |before| Excluded((key, before)));
                 let below = self.by_context.range((Unbounded, end)).rev();
-                return Box::new(below.map_while(move |(context, at)| (*context == digest).then_some(*at)));
+                return Box::new(below.map_while(move |(context, at)| (*context == key).then_some(*at)));
             }
             (Whose::Owner(owner), None) => self.of_owner(owner, filter.state),
             (Whose::Approver { scope, .. }, _) => self.by_approver.get(scope).unwrap_or(&EMPTY),
