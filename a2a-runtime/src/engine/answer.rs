@@ -14,7 +14,7 @@ use super::{Actor, Engine, Result, ids, prompt};
 use crate::agent::approval::Decision;
 use crate::agent::caller::Who;
 use crate::agent::keys::AnswerType;
-use crate::protocol::{Error, ErrorKind, Event, Failure, Outcome, PauseKind, Stage, TaskState, Timestamp};
+use crate::protocol::{Error, ErrorKind, Failure, Outcome, PauseKind, Stage, TaskState, Timestamp};
 use crate::store::Uuid;
 use serde_json::json;
 use std::sync::Arc;
@@ -50,45 +50,42 @@ struct Answering<'a> {
     incoming: &'a Incoming,
 }
 
+/// What a message comes to, held against one version of its task.
+enum Verdict {
+    Change(Change),
+    Retry,
+    Bad(Problem),
+    /// The pause had run out, so the task has changed.
+    Expired,
+}
+
 impl Engine {
     pub(super) async fn answer(self: &Arc<Self>, id: Uuid, mut incoming: Box<Incoming>) -> Result<Accepted> {
         let receipt = ids::abridged(&ids::receipt(incoming.origin.actor.name(), &incoming.message));
-        let watch = self.hub.watch(id);
+        let (watch, mut remembered) = (self.hub.watch(id), self.recent.take(id));
         loop {
-            let (record, access) = self.visible(&incoming.origin.actor, id).await?;
-            if incoming.message.context_id.as_ref().is_some_and(|context| *context != record.context) {
-                return Err(Error::invalid(
-                    "message.contextId",
-                    "is not the context of that task; leave it out, or send the task's own",
-                ));
-            }
-            let has_receipt = |entry: Entry| matches!(entry, Entry::Receipt(known) if known == receipt);
-            let is_retry = self.story(&record).await?.entries().any(has_receipt);
-            if is_retry {
-                return Ok(match access {
-                    Access::Approver => {
-                        Accepted::Whole(Event::Task(self.shown(&record, access, View::WHOLE).await?).into())
-                    }
-                    _ => Accepted::Task { record, watch, run: None },
-                });
-            }
-            let Some(paused) = record.paused() else { return Err(takes_no_message(&record)) };
-            if self.expire(&record).await? {
-                continue;
-            }
-            let mut change = match (Answering { engine: self, record: &record, paused, access, incoming: &incoming })
-                .decide()
-            {
-                Ok(change) => change,
-                Err(Refusal::Error(error)) => return Err(error),
-                Err(Refusal::Bad(problem)) if access == Access::Host => {
+            let may_be_stale = remembered.is_some();
+            let record = match remembered.take() {
+                Some(record) => record,
+                None => self.existing(id).await?,
+            };
+            let (access, mut change) = match self.judge(&record, &incoming, receipt).await {
+                Ok((access, Verdict::Change(change))) => (access, change),
+                _ if may_be_stale => continue,
+                Ok((_, Verdict::Expired)) => continue,
+                Ok((access @ Access::Approver, Verdict::Retry)) => {
+                    return Ok(Accepted::whole(self.shown(&record, access, View::WHOLE).await?));
+                }
+                Ok((_, Verdict::Retry)) => return Ok(Accepted::Task { record, watch, run: None }),
+                Ok((Access::Host, Verdict::Bad(problem))) => {
                     return Err(ErrorKind::InvalidParams.because(format!("The answer was not accepted: {problem}.")));
                 }
-                Err(Refusal::Bad(problem)) => {
+                Ok((access, Verdict::Bad(problem))) => {
                     let mut task = self.shown(&record, access, View::WHOLE).await?;
                     task.status.message.iter_mut().for_each(|message| prompt::repeat(message, &problem));
-                    return Ok(Accepted::Whole(Event::Task(task).into()));
+                    return Ok(Accepted::whole(task));
                 }
+                Err(error) => return Err(error),
             };
             change.push(Entry::Receipt(receipt));
             let mut extensions = http::Extensions::new();
@@ -96,13 +93,38 @@ impl Engine {
                 self.take_preferences(&mut change, &mut incoming).await?;
                 extensions = incoming.origin.extensions.clone();
             }
-            match self.launch_with(change, extensions)?.await? {
+            match self.launch_with(change, &watch, extensions)?.await? {
                 Some(Launched { record, .. }) if access == Access::Approver => {
-                    return Ok(Accepted::Whole(Event::Task(approver_view(&record, None)).into()));
+                    return Ok(Accepted::whole(approver_view(&record, None)));
                 }
                 Some(Launched { record, run }) => return Ok(Accepted::Task { record, watch, run }),
                 None => {}
             }
+        }
+    }
+
+    async fn judge(
+        self: &Arc<Self>,
+        record: &Arc<Record>,
+        incoming: &Incoming,
+        receipt: Uuid,
+    ) -> Result<(Access, Verdict)> {
+        let access = incoming.origin.actor.access(record)?;
+        if incoming.message.context_id.as_ref().is_some_and(|context| *context != record.context) {
+            let remedy = "is not the context of that task; leave it out, or send the task's own";
+            return Err(Error::invalid("message.contextId", remedy));
+        }
+        if self.story(record).await?.entries().any(|entry| matches!(entry, Entry::Receipt(known) if known == receipt)) {
+            return Ok((access, Verdict::Retry));
+        }
+        let Some(paused) = record.paused() else { return Err(takes_no_message(record)) };
+        if self.expire(record).await? {
+            return Ok((access, Verdict::Expired));
+        }
+        match (Answering { engine: self, record, paused, access, incoming }).decide() {
+            Ok(change) => Ok((access, Verdict::Change(change))),
+            Err(Refusal::Bad(problem)) => Ok((access, Verdict::Bad(problem))),
+            Err(Refusal::Error(error)) => Err(error),
         }
     }
 }

@@ -84,10 +84,10 @@ impl Change {
         counts.messages += u32::from(entry.is_history());
         counts.weight_without_bulk += if entry.is_bulk() { 0 } else { tail.weight() - before };
         match entry {
-            Entry::Chunk { .. } => counts.has_artifacts = true,
+            Entry::Chunk { .. } | Entry::FailureArtifact(_) => counts.has_other_artifacts = true,
             Entry::Output { parts, .. } => {
                 counts.last_output = Some(place);
-                counts.has_artifacts |= parts != OutputParts::None;
+                counts.has_output |= parts != OutputParts::None;
             }
             _ => {}
         }
@@ -161,7 +161,7 @@ impl Change {
 
     /// Ends in `Failed` or `Rejected`. Clients look in different places, so the message goes in each.
     pub fn fail(&mut self, state: TaskState, failure: Failure) {
-        if self.record.counts.has_artifacts {
+        if self.record.counts.has_output || self.record.counts.has_other_artifacts {
             self.push(Entry::FailureArtifact(&failure.message));
         }
         let message = Json::of(&self.say(&failure.message));

@@ -4,6 +4,7 @@ use super::change::{Change, Sealed};
 use super::codec::decode;
 use super::errand::Errand;
 use super::hub::Watch;
+use super::job::Job;
 use super::record::Record;
 use super::runner::Runner;
 use super::{Engine, Result, store_failed};
@@ -11,6 +12,7 @@ use crate::store::Uuid;
 use backon::{ExponentialBuilder, Retryable};
 use std::sync::Arc;
 use std::time::Duration;
+use tracing::Instrument;
 
 /// For what must be stored in the end, however long the store is down.
 pub const PATIENTLY: ExponentialBuilder = ExponentialBuilder::new()
@@ -34,13 +36,14 @@ impl Engine {
     /// Tells local watchers of a version that another server wrote.
     pub(super) async fn refresh(&self, task: Uuid) {
         if let Ok(Some(record)) = self.load(task).await {
-            self.hub.publish(&record);
+            self.hub.watch(task).publish(&record);
         }
     }
 
     /// Commits a change and runs its job. `None` means that another change came first, and nothing ran.
     pub(super) async fn launch(self: &Arc<Self>, change: Change) -> Result<Option<Arc<Record>>> {
-        Ok(self.launch_with(change, http::Extensions::new())?.await?.map(|launched| launched.record))
+        let watch = self.hub.watch(change.record.id);
+        Ok(self.launch_with(change, &watch, http::Extensions::new())?.await?.map(|launched| launched.record))
     }
 
     /// For a change made by a request of the owner's, whose extensions its steps may see.
@@ -49,50 +52,44 @@ impl Engine {
     pub(super) fn launch_with(
         self: &Arc<Self>,
         change: Change,
+        watch: &Watch,
         extensions: http::Extensions,
     ) -> Result<Errand<Result<Option<Launched>>>> {
         let held = (change.job.as_ref().map(|_| self.steps.admit()).transpose()?, self.work.token());
         let (sealed, job) = change.seal(self.pushes());
-        let (engine, watch) = (self.clone(), self.hub.attend(sealed.record.id));
-        let runner = Runner::new(engine.clone(), sealed.record.clone(), watch, extensions, held);
+        let runner = Runner::new(self.clone(), sealed.record.clone(), watch.attend(), extensions, held);
         Ok(Errand::new(Box::pin(async move {
-            match engine.commit(&sealed).await {
+            match runner.engine.commit(&sealed, &runner.watch).await {
                 Ok(won) => Ok(won.then(|| Launched { record: sealed.record, run: job.map(|job| runner.run(job)) })),
                 Err(error) => {
-                    // A store can fail after it has committed. Watchers are then owed the news, and a step its run.
-                    drop(Errand::new(Box::pin(async move {
-                        let Some(job) = job else { return drop(engine.has_landed(&sealed).await) };
-                        if patiently(&runner.watch, || engine.has_landed(&sealed)).await == Some(true) {
-                            drop(runner.run(job));
-                        }
-                    })));
+                    tokio::spawn(recover(runner, sealed, job).in_current_span());
                     Err(error)
                 }
             }
         })))
     }
 
-    pub(super) async fn commit(&self, sealed: &Sealed) -> Result<bool> {
+    pub(super) async fn commit(&self, sealed: &Sealed, watch: &Watch) -> Result<bool> {
         let won = self.store.write(sealed.write.clone()).await.map_err(store_failed)?;
         if won {
-            self.announce(sealed);
+            self.announce(sealed, watch);
         }
         Ok(won)
     }
 
     /// Commits a step's outcome, trying for as long as it takes: the step cannot be run again for it.
     pub(super) async fn insist(&self, sealed: &Sealed, watch: &Watch) -> bool {
-        if let Ok(won) = self.commit(sealed).await {
+        if let Ok(won) = self.commit(sealed, watch).await {
             return won;
         }
         let again = || async {
-            self.hub.report_fault(sealed.record.id);
-            Ok(self.commit(sealed).await? || self.has_landed(sealed).await?)
+            watch.report_fault();
+            Ok(self.commit(sealed, watch).await? || self.has_landed(sealed, watch).await?)
         };
         Box::pin(patiently(watch, again)).await.unwrap_or(false)
     }
 
-    async fn has_landed(&self, sealed: &Sealed) -> Result<bool> {
+    async fn has_landed(&self, sealed: &Sealed, watch: &Watch) -> Result<bool> {
         let landed = self
             .store
             .read(sealed.record.id)
@@ -100,16 +97,30 @@ impl Engine {
             .map_err(store_failed)?
             .is_some_and(|body| body == sealed.write.body);
         if landed {
-            self.announce(sealed);
+            self.announce(sealed, watch);
         }
         Ok(landed)
     }
 
-    fn announce(&self, sealed: &Sealed) {
-        self.hub.publish(&sealed.record);
+    fn announce(&self, sealed: &Sealed, watch: &Watch) {
+        // A shared store can fail over to an older copy, and then reach the same version with other content.
+        if self.store.sharing().is_none() {
+            self.recent.keep(sealed);
+        }
+        watch.publish(&sealed.record);
         self.tell_host(sealed);
         #[cfg(feature = "push")]
         self.wake_delivery();
+    }
+}
+
+/// A store can fail after it has committed. Watchers are then owed the news, and a step its run.
+async fn recover(runner: Runner, sealed: Sealed, job: Option<Box<Job>>) {
+    let has_landed = || runner.engine.has_landed(&sealed, &runner.watch);
+    let Some(job) = job else { return drop(has_landed().await) };
+    if patiently(&runner.watch, has_landed).await == Some(true) {
+        drop(sealed);
+        runner.run(job).await;
     }
 }
 

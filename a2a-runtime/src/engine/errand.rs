@@ -10,13 +10,12 @@ use tracing::{Instrument, Span};
 /// hops between threads that come with one.
 pub struct Errand<T: Send + 'static> {
     work: Option<BoxFuture<'static, T>>,
-    runtime: Handle,
     span: Span,
 }
 
 impl<T: Send + 'static> Errand<T> {
     pub fn new(work: BoxFuture<'static, T>) -> Self {
-        Self { work: Some(work), runtime: Handle::current(), span: Span::current() }
+        Self { work: Some(work), span: Span::current() }
     }
 }
 
@@ -34,8 +33,10 @@ impl<T: Send + 'static> Future for Errand<T> {
 
 impl<T: Send + 'static> Drop for Errand<T> {
     fn drop(&mut self) {
-        if let Some(work) = self.work.take() {
-            self.runtime.spawn(work.instrument(self.span.clone()));
+        if let Some(work) = self.work.take()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(work.instrument(self.span.clone()));
         }
     }
 }

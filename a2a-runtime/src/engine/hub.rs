@@ -7,26 +7,23 @@ use super::{Result, shutting_down, store_is_failing};
 use crate::lock;
 use crate::store::Uuid;
 use foldhash::HashMap;
-use std::sync::{Arc, Mutex};
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex, Weak};
 use tokio::sync::Notify;
 
 #[derive(Clone, Default)]
-pub struct Hub(Arc<Mutex<Slots>>);
+pub struct Hub(Arc<Mutex<Boards>>);
 
 #[derive(Default)]
-struct Slots {
-    by_task: HashMap<Uuid, Slot>,
+struct Boards {
+    by_task: HashMap<Uuid, Weak<Board>>,
     closed: bool,
 }
 
-struct Slot {
-    board: Arc<Board>,
-    watchers: usize,
-    runners: usize,
-    contended: bool,
-}
-
+/// It lasts while its task has a watch. Dropping it takes the hub's lock, so none is dropped under that.
 struct Board {
+    hub: Hub,
+    task: Uuid,
     news: Mutex<News>,
     changed: Notify,
 }
@@ -38,11 +35,24 @@ impl Board {
     }
 }
 
+impl Drop for Board {
+    fn drop(&mut self) {
+        // A new board may have taken its place already.
+        if let Entry::Occupied(known) = lock(&self.hub.0).by_task.entry(self.task)
+            && known.get().strong_count() == 0
+        {
+            known.remove();
+        }
+    }
+}
+
 #[derive(Default)]
 struct News {
     record: Option<Arc<Record>>,
     /// How often the task's step failed to write.
     faults: u64,
+    runners: usize,
+    contended: bool,
     closed: bool,
 }
 
@@ -59,66 +69,37 @@ impl News {
 impl Hub {
     /// Call this before reading the task, so that no change falls between the two.
     pub fn watch(&self, task: Uuid) -> Watch {
-        self.join(task, false)
-    }
-
-    /// Like [`Self::watch`], and keeps the sweep from taking the task for an orphan.
-    pub fn attend(&self, task: Uuid) -> Watch {
-        self.join(task, true)
-    }
-
-    fn join(&self, task: Uuid, runs: bool) -> Watch {
-        let Slots { by_task, closed } = &mut *lock(&self.0);
-        let empty = || Slot {
-            board: Arc::new(Board { news: News { closed: *closed, ..News::default() }.into(), changed: Notify::new() }),
-            watchers: 0,
-            runners: 0,
-            contended: false,
-        };
-        let slot = by_task.entry(task).or_insert_with(empty);
-        slot.watchers += 1;
-        slot.runners += usize::from(runs);
-        let faults = lock(&slot.board.news).faults;
-        Watch { hub: self.clone(), task, runs, faults, board: slot.board.clone() }
-    }
-
-    fn with<T>(&self, task: Uuid, act: impl FnOnce(&mut Slot) -> T) -> Option<T> {
-        lock(&self.0).by_task.get_mut(&task).map(act)
-    }
-
-    /// `record` must be committed.
-    pub fn publish(&self, record: &Arc<Record>) {
-        // Readers are woken outside the lock that all tasks share.
-        let board = self.with(record.id, |slot| slot.board.clone());
-        board.iter().for_each(|board| {
-            board.post(|news| {
-                if record.version > news.version() {
-                    news.record = Some(record.clone());
-                }
-            })
+        let mut boards = lock(&self.0);
+        let closed = boards.closed;
+        let known = boards.by_task.entry(task).or_default();
+        let board = known.upgrade().unwrap_or_else(|| {
+            let news = Mutex::new(News { closed, ..News::default() });
+            let board = Arc::new(Board { hub: self.clone(), task, news, changed: Notify::new() });
+            *known = Arc::downgrade(&board);
+            board
         });
+        drop(boards);
+        Watch::on(board, false)
     }
 
-    pub fn report_fault(&self, task: Uuid) {
-        self.with(task, |slot| slot.board.post(|news| news.faults += 1));
+    /// Does nothing if nobody here watches the task.
+    fn with<T>(&self, task: Uuid, act: impl FnOnce(&mut News) -> T) -> Option<T> {
+        let board = lock(&self.0).by_task.get(&task)?.upgrade()?;
+        Some(act(&mut lock(&board.news)))
     }
 
     /// Asks the task's step to leave a gap between its writes.
     pub fn contend(&self, task: Uuid) {
-        self.with(task, |slot| slot.contended = true);
-    }
-
-    pub fn take_contention(&self, task: Uuid) -> bool {
-        self.with(task, |slot| std::mem::take(&mut slot.contended)).unwrap_or(false)
+        self.with(task, |news| news.contended = true);
     }
 
     pub fn is_attended(&self, task: Uuid) -> bool {
-        self.with(task, |slot| slot.runners > 0).unwrap_or(false)
+        self.with(task, |news| news.runners > 0).unwrap_or(false)
     }
 
     /// Whether someone here waits on the task and has not heard of this version.
     pub fn is_behind(&self, task: Uuid, version: u64) -> bool {
-        self.with(task, |slot| lock(&slot.board.news).version() < version).unwrap_or(false)
+        self.with(task, |news| news.version() < version).unwrap_or(false)
     }
 
     pub fn watched(&self) -> Vec<Uuid> {
@@ -126,21 +107,52 @@ impl Hub {
     }
 
     pub fn close(&self) {
-        let mut slots = lock(&self.0);
-        slots.closed = true;
-        slots.by_task.values().for_each(|slot| slot.board.post(|news| news.closed = true));
+        lock(&self.0).closed = true;
+        for task in self.watched() {
+            self.watch(task).board.post(|news| news.closed = true);
+        }
     }
 }
 
 pub struct Watch {
-    hub: Hub,
-    task: Uuid,
+    board: Arc<Board>,
     runs: bool,
     faults: u64,
-    board: Arc<Board>,
 }
 
 impl Watch {
+    fn on(board: Arc<Board>, runs: bool) -> Self {
+        let mut news = lock(&board.news);
+        news.runners += usize::from(runs);
+        let faults = news.faults;
+        drop(news);
+        Self { board, runs, faults }
+    }
+
+    /// Another watch, which keeps the sweep from taking the task for an orphan.
+    pub fn attend(&self) -> Self {
+        Self::on(self.board.clone(), true)
+    }
+
+    /// `record` must be committed.
+    pub fn publish(&self, record: &Arc<Record>) {
+        let mut news = lock(&self.board.news);
+        // Each new subscriber publishes what it read, which must not wake all the others.
+        if record.version > news.version() {
+            news.record = Some(record.clone());
+            drop(news);
+            self.board.changed.notify_waiters();
+        }
+    }
+
+    pub fn report_fault(&self) {
+        self.board.post(|news| news.faults += 1);
+    }
+
+    pub fn take_contention(&self) -> bool {
+        std::mem::take(&mut lock(&self.board.news).contended)
+    }
+
     async fn until<T>(&self, read: impl Fn(&News) -> Option<T>) -> T {
         loop {
             // Made first, so that it hears of a change that follows the read.
@@ -187,12 +199,41 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let by_task = &mut lock(&self.hub.0).by_task;
-        let Some(slot) = by_task.get_mut(&self.task) else { return };
-        slot.watchers -= 1;
-        slot.runners -= usize::from(self.runs);
-        if slot.watchers == 0 {
-            by_task.remove(&self.task);
+        if self.runs {
+            lock(&self.board.news).runners -= 1;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Caller;
+    use crate::engine::change::Change;
+    use futures_util::FutureExt;
+
+    #[test]
+    fn only_a_newer_version_wakes_readers() {
+        let first: Arc<Record> = Change::first(Caller::anonymous(), "context".into()).record.into();
+        let watch = Hub::default().watch(first.id);
+        let wakes = |record| {
+            let changed = watch.board.changed.notified();
+            watch.publish(record);
+            changed.now_or_never().is_some()
+        };
+        let second = Change::after(&first).record.into();
+        assert_eq!([&first, &first, &second, &first].map(wakes), [true, false, true, false]);
+    }
+
+    #[test]
+    fn a_task_is_attended_and_known_only_while_its_watches_last() {
+        let (hub, task) = (Hub::default(), Uuid::max());
+        let watch = hub.watch(task);
+        let runner = watch.attend();
+        assert!(hub.is_attended(task));
+        drop(runner);
+        assert_eq!((hub.is_attended(task), hub.watched()), (false, vec![task]));
+        drop(watch);
+        assert!(hub.watched().is_empty());
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 const PAGES_PER_READ: usize = 16;
 
-/// A version of a task, with all of its log but the bulk.
+/// A version of a task, with all of its log but the pages of bulk.
 pub struct Story {
     pub record: Arc<Record>,
     paged: Log,
@@ -18,7 +18,7 @@ pub struct Story {
 
 impl Story {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.paged.iter().chain(self.record.tail.iter().filter(|entry| !entry.is_bulk()))
+        self.paged.iter().chain(self.record.tail.iter())
     }
 
     pub fn history(&self) -> impl Iterator<Item = Json<'_, Message>> {

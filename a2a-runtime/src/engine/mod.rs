@@ -27,6 +27,7 @@ pub(crate) mod push;
 mod query;
 mod quota;
 pub(crate) mod reading;
+mod recent;
 mod record;
 mod reply;
 mod runner;
@@ -86,6 +87,7 @@ pub(crate) struct Engine {
     store: Box<dyn Store>,
     secret: [u8; 32],
     hub: hub::Hub,
+    recent: recent::Recent,
     pub steps: quota::Steps,
     quotas: quota::Quotas,
     happenings: broadcast::Sender<happening::Happening>,
@@ -141,6 +143,7 @@ impl Engine {
         tracing::info!("{agent} keeps its tasks in {age} at {}", store.location());
         let engine = Arc::new(Self {
             hub: hub::Hub::default(),
+            recent: recent::Recent::new(),
             steps: quota::Steps::new(limits.running_steps),
             quotas: quota::Quotas::default(),
             work: TaskTracker::new(),

@@ -48,7 +48,7 @@ pub enum Sign {
 
 impl Body {
     /// `facts` are for a method that takes a context.
-    pub fn start(engine: &Arc<Engine>, facts: Option<Facts>, run: Run, blocking: bool) -> Self {
+    pub fn start(engine: &Arc<Engine>, facts: Option<Facts>, run: Run, blocking: bool, span: Span) -> Self {
         static UNREAD: LazyLock<Context> = LazyLock::new(Context::detached);
         let port = facts.is_some().then(|| {
             Arc::new(StepPort {
@@ -64,7 +64,7 @@ impl Body {
             Some((facts, port)) => Context { facts: Arc::new(facts), port: Some(port) },
             None => UNREAD.clone(),
         };
-        let body = run(engine.catalog.instance.clone(), context).instrument(Span::current());
+        let body = run(engine.catalog.instance.clone(), context).instrument(span);
         let task = if blocking { tokio::spawn(on_a_thread(body)) } else { tokio::spawn(body) };
         Self { port, task }
     }

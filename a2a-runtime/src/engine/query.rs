@@ -27,11 +27,15 @@ pub enum Access {
 }
 
 impl Actor {
-    fn access(&self, record: &Record) -> Option<Access> {
+    /// A task that the actor may not see does not exist.
+    pub(super) fn access(&self, record: &Record) -> Result<Access> {
         match self {
-            Self::Host => Some(Access::Host),
-            Self::Caller(caller) if caller.key() == record.owner.key() => Some(Access::Owner),
-            Self::Caller(caller) => record.approver().filter(|scope| caller.has_scope(scope)).map(|_| Access::Approver),
+            Self::Host => Ok(Access::Host),
+            Self::Caller(caller) if caller.key() == record.owner.key() => Ok(Access::Owner),
+            Self::Caller(caller) if record.approver().is_some_and(|scope| caller.has_scope(scope)) => {
+                Ok(Access::Approver)
+            }
+            Self::Caller(_) => Err(not_found(&record.id.to_string())),
         }
     }
 }
@@ -47,17 +51,13 @@ impl Engine {
         Uuid::try_parse(id.trim()).map_err(|_| not_found(id))
     }
 
-    /// A task that the actor may not see does not exist.
-    pub(super) async fn visible(&self, actor: &Actor, id: Uuid) -> Result<(Arc<Record>, Access)> {
-        let found = self.load(id).await?.and_then(|record| actor.access(&record).map(|access| (record, access)));
-        found.ok_or_else(|| not_found(&id.to_string()))
+    pub(super) async fn existing(&self, id: Uuid) -> Result<Arc<Record>> {
+        self.load(id).await?.ok_or_else(|| not_found(&id.to_string()))
     }
 
     pub(super) async fn owned(&self, actor: &Actor, id: Uuid) -> Result<Arc<Record>> {
-        match self.visible(actor, id).await? {
-            (_, Access::Approver) => Err(not_found(&id.to_string())),
-            (record, _) => Ok(record),
-        }
+        let record = self.existing(id).await?;
+        if actor.access(&record)? == Access::Approver { Err(not_found(&id.to_string())) } else { Ok(record) }
     }
 
     pub(super) async fn shown(&self, record: &Arc<Record>, access: Access, view: View) -> Result<Task> {
@@ -77,8 +77,8 @@ impl Engine {
     pub async fn get(&self, actor: &Actor, request: TaskRequest) -> Result<Task> {
         check_tenant(request.tenant.as_ref())?;
         let view = View::with_history("historyLength", request.history_length)?;
-        let (record, access) = self.visible(actor, self.task_id("id", &request.id)?).await?;
-        self.shown(&record, access, view).await
+        let record = self.existing(self.task_id("id", &request.id)?).await?;
+        self.shown(&record, actor.access(&record)?, view).await
     }
 
     /// `CancelTask`.
@@ -130,7 +130,7 @@ impl Engine {
             }
             last = Some(listed.position);
             let Some(record) = self.listed_record(listed).await? else { continue };
-            let Some(access) = actor.access(&record) else { continue };
+            let Ok(access) = actor.access(&record) else { continue };
             bytes += record.counts.weight_without_bulk + if view.artifacts { record.counts.emitted } else { 0 };
             match self.shown(&record, access, view).await {
                 Err(purged) if purged.kind == ErrorKind::TaskNotFound => {}

@@ -44,7 +44,8 @@ pub struct Counts {
     pub messages: u32,
     pub evidence: u32,
     pub drafts: u32,
-    pub has_artifacts: bool,
+    pub has_output: bool,
+    pub has_other_artifacts: bool,
     /// What counts against the limit on artifacts.
     pub emitted: u64,
     /// Where in the log the last result or draft is.

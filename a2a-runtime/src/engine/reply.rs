@@ -44,7 +44,7 @@ impl Engine {
             message: lazy(move || Arc::unwrap_or_clone(message)),
         };
         let span = tracing::info_span!("step", name = skill.id, effect = facts.effect_id);
-        let body = span.in_scope(|| Body::start(self, Some(facts), run, callable.method.blocking));
+        let body = Body::start(self, Some(facts), run, callable.method.blocking, span.clone());
         let (limit, watch) = (callable.method.timeout.unwrap_or(self.times.step_timeout), self.hub.watch(draft.id));
         let attend = async move {
             let _place = step_place;

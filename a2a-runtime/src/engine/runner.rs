@@ -21,7 +21,7 @@ use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 /// How long a step holds back its writes for a cancel that keeps losing to them.
 const GAP_FOR_CANCEL: Duration = Duration::from_millis(250);
@@ -30,7 +30,7 @@ const CHARGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// The one writer of a working task, until someone else changes it. Each `None` below means that
 /// the task is no longer the runner's to write.
 pub struct Runner {
-    engine: Arc<Engine>,
+    pub engine: Arc<Engine>,
     record: Arc<Record>,
     pub watch: Watch,
     /// Those of the owner's request, if that set the work going.
@@ -69,9 +69,7 @@ impl Runner {
         Errand::new(Box::pin(async move {
             let mut next = Some(job);
             while let (Some(job), Some(running)) = (next.take(), self.record.running().cloned()) {
-                let span =
-                    tracing::info_span!("step", name = running.step, task = %self.record.id, effect = %running.effect);
-                next = self.step(job, running).instrument(span).await;
+                next = self.step(job, running).await;
             }
             if self.record.running().is_some() {
                 Box::pin(self.engine.refresh(self.record.id)).await;
@@ -82,9 +80,12 @@ impl Runner {
     /// Returns the step that follows at once, if there is one.
     async fn step(&mut self, job: Box<Job>, running: Running) -> Option<Box<Job>> {
         let Job { mut call, work, terms } = *job;
+        // Entered only for the author's code and its outcome, since entering is not free.
+        let span = tracing::info_span!("step", name = running.step, task = %self.record.id, effect = %running.effect);
         if running.stage == Stage::Budget {
             let mut change = Change::after(&self.record);
-            if let Verdict::Refused(reason) = Box::pin(self.charge(terms.cost, &mut call, &running)).await? {
+            let charge = self.charge(terms.cost, &mut call, &running).instrument(span.clone());
+            if let Verdict::Refused(reason) = Box::pin(charge).await? {
                 change.witness_running(Outcome::Paused);
                 self.engine.pause(&mut change, PauseKind::Budget, call, &reason);
                 return self.insist(change).await?;
@@ -94,8 +95,8 @@ impl Runner {
             change.witness_running(Outcome::Started);
             self.insist(change).await?;
         }
-        let body = self.start(work, terms, &call, &running).await?;
-        let change = self.attend(body, terms, &call).await?;
+        let body = self.start(work, terms, &call, &running, span.clone()).await?;
+        let change = self.attend(body, terms, &call, span).await?;
         self.insist(change).await?
     }
 
@@ -122,7 +123,7 @@ impl Runner {
         }))
     }
 
-    async fn start(&self, work: Work, terms: Terms, call: &Call, running: &Running) -> Option<Body> {
+    async fn start(&self, work: Work, terms: Terms, call: &Call, running: &Running, span: Span) -> Option<Body> {
         let (engine, record) = (&self.engine, &self.record);
         let past = if terms.takes_context {
             Some(Box::pin(patiently(&self.watch, || engine.past(record))).await?)
@@ -139,7 +140,7 @@ impl Runner {
             Work::Turn => engine.turn_run(&past.as_ref()?.0),
         };
         let facts = past.map(|(story, previous_draft)| self.facts(call, running, story.into(), previous_draft));
-        Some(Body::start(engine, facts, run, terms.blocking))
+        Some(Body::start(engine, facts, run, terms.blocking, span))
     }
 
     fn facts(&self, call: &Call, running: &Running, story: Arc<Story>, previous_draft: Option<Value>) -> Facts {
@@ -163,7 +164,7 @@ impl Runner {
     }
 
     /// Commits emissions until the body ends, and returns the change that says how.
-    async fn attend(&mut self, mut body: Body, terms: Terms, call: &Call) -> Option<Change> {
+    async fn attend(&mut self, mut body: Body, terms: Terms, call: &Call, span: Span) -> Option<Change> {
         let limit = terms.timeout.unwrap_or(self.engine.times.step_timeout);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
         self.is_previewing = false;
@@ -182,7 +183,9 @@ impl Runner {
                     Box::pin(self.commit_emissions(change)).await?;
                     continue;
                 }
-                Ok(Sign::Ended(ending)) => self.engine.conclude(&mut change, terms.output, call, ending),
+                Ok(Sign::Ended(ending)) => {
+                    span.in_scope(|| self.engine.conclude(&mut change, terms.output, call, ending))
+                }
                 Err(failure) => change.abort(failure),
             }
             return Some(change);
@@ -207,13 +210,13 @@ impl Runner {
     /// If the store fails, the step is dropped, and the sweep settles the task once the store works.
     async fn commit_emissions(&mut self, change: Change) -> Option<()> {
         let (engine, record) = (&self.engine, &self.record);
-        if engine.hub.take_contention(record.id)
+        if self.watch.take_contention()
             && tokio::time::timeout(GAP_FOR_CANCEL, self.watch.superseded(record.version)).await.is_ok()
         {
             return None;
         }
         let (sealed, _) = change.seal(engine.pushes());
-        let won = engine.commit(&sealed).await.inspect_err(|_| engine.hub.report_fault(record.id)).ok()?;
+        let won = engine.commit(&sealed, &self.watch).await.inspect_err(|_| self.watch.report_fault()).ok()?;
         won.then(|| self.record = sealed.record)
     }
 

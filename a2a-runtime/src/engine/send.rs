@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use super::stream::Events;
 use super::{Actor, Engine, Origin, Result, push_is_off, shutting_down};
 use crate::protocol::json::Pieces;
-use crate::protocol::{Content, Error, Event, Message, Metadata, PushConfig, Role, SendRequest};
+use crate::protocol::{Content, Error, Event, Message, Metadata, PushConfig, Role, SendRequest, Task};
 use futures_util::FutureExt;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -38,6 +38,12 @@ pub enum Accepted {
         /// The steps that it began. A retry begins none.
         run: Option<Errand<()>>,
     },
+}
+
+impl Accepted {
+    pub fn whole(task: Task) -> Self {
+        Self::Whole(Event::Task(task).into())
+    }
 }
 
 /// The reply to `SendMessage`.

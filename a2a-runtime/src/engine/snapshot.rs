@@ -1,7 +1,7 @@
 //! A task's log, folded into what callers see.
 
 use super::artifacts::Artifacts;
-use super::entry::{Entry, Json, Witness};
+use super::entry::{Entry, Json, OutputParts, Witness};
 use super::log::{Story, View};
 use super::record::Record;
 use super::{Engine, Result};
@@ -17,7 +17,8 @@ const ROOM_FOR_EVIDENCE: usize = 128;
 
 pub struct Snapshot {
     pub story: Story,
-    artifacts: Vec<Artifact>,
+    /// `None` if the story has them all: no more than an output, in its tail.
+    artifacts: Option<Vec<Artifact>>,
     view: View,
 }
 
@@ -27,6 +28,7 @@ pub struct Fold<'a> {
     status_message: Option<Json<'a, Message>>,
     error: Option<Json<'a, Failure>>,
     history: Vec<Json<'a, Message>>,
+    output: Option<Entry<'a>>,
     pub evidence: Vec<Witness<'a>>,
     /// How much of the evidence came before the last status.
     pub settled_evidence: usize,
@@ -54,11 +56,16 @@ impl Engine {
     }
 
     pub(super) async fn snapshot(&self, record: &Arc<Record>, view: View) -> Result<Snapshot> {
+        let story = self.story(record).await?;
+        let is_output_paged = record.paged > 0 && record.counts.has_output;
+        if view.artifacts && !is_output_paged && !record.counts.has_other_artifacts {
+            return Ok(Snapshot { story, artifacts: None, view });
+        }
         let (mut artifacts, mut position) = (Artifacts::default(), 0);
-        while view.artifacts && record.counts.has_artifacts && position < record.log_length() {
+        while view.artifacts && position < record.log_length() {
             self.read_on(record, &mut position, true, |entry| artifacts.add(record, &entry)).await?;
         }
-        Ok(Snapshot { story: self.story(record).await?, artifacts: artifacts.list, view })
+        Ok(Snapshot { story, artifacts: Some(artifacts.list), view })
     }
 }
 
@@ -76,6 +83,7 @@ impl Story {
                     (fold.status_message, fold.error, fold.settled_evidence) = (message, failure, fold.evidence.len());
                 }
                 Entry::Evidence(witness) => fold.evidence.push(witness),
+                Entry::Output { parts, .. } if parts != OutputParts::None => fold.output = Some(entry),
                 _ => {}
             }
         }
@@ -111,8 +119,15 @@ impl Snapshot {
             json.raw(r#","message":"#).raw(message);
         }
         json.raw(r#","timestamp":"#).value(&record.updated).raw("}");
-        if !self.artifacts.is_empty() {
-            json.raw(r#","artifacts":"#).value(&self.artifacts);
+        match (&self.artifacts, &fold.output) {
+            (None, Some(Entry::Output { value, parts: OutputParts::Text })) => {
+                json.raw(r#","artifacts":[{"artifactId":"output","name":"output","parts":[{"text":"#)
+                    .raw(value)
+                    .raw("}]}]");
+            }
+            (None, Some(output)) => _ = json.raw(r#","artifacts":"#).value(output.artifact(record).as_slice()),
+            (Some(artifacts), _) if !artifacts.is_empty() => _ = json.raw(r#","artifacts":"#).value(artifacts),
+            _ => {}
         }
         if !history.is_empty() {
             json.raw(r#","history":"#).list(history, |message, json| _ = json.raw(message));
@@ -134,7 +149,8 @@ impl From<Snapshot> for Task {
             id: record.id.to_string(),
             context_id: record.context.clone(),
             status: TaskStatus { state: record.state, message, timestamp: Some(record.updated) },
-            artifacts,
+            artifacts: artifacts
+                .unwrap_or_else(|| fold.output.iter().filter_map(|output| output.artifact(record)).collect()),
             history: fold.history(view).iter().map(Json::read).collect(),
             metadata: fold.trail().metadata(),
         }

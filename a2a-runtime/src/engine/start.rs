@@ -71,7 +71,7 @@ impl Engine {
             }
         }
         let watch = self.hub.watch(change.record.id);
-        match self.launch_with(change, incoming.origin.extensions)?.await? {
+        match self.launch_with(change, &watch, incoming.origin.extensions)?.await? {
             Some(Launched { record, run }) => Ok(Accepted::Task { record, watch, run }),
             None => self.started_by(receipt).await?.ok_or_else(store_is_failing),
         }

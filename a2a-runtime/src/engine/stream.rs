@@ -154,7 +154,7 @@ impl Engine {
             )));
         }
         // The hub's copy, so that all who follow a task share one.
-        self.hub.publish(&record);
+        watch.publish(&record);
         let record = watch.latest().filter(|latest| latest.version == record.version).unwrap_or(record);
         self.follower(record, watch, false, held).open(false, View::WHOLE).await
     }

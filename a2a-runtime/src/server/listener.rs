@@ -1,4 +1,4 @@
-//! The socket, the log and the signals of [`Server::serve`](crate::Server::serve).
+//! The socket and the signals of [`Server::serve`](crate::Server::serve).
 
 use super::ServeError;
 use super::app::App;
@@ -18,13 +18,6 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_io_timeout::TimeoutWriter;
-use tracing_subscriber::filter::{EnvFilter, LevelFilter};
-
-pub fn log_to_stderr() {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    // This fails if the host has set a subscriber, which then stays.
-    _ = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).try_init();
-}
 
 pub async fn bind(
     addresses: &[SocketAddr],

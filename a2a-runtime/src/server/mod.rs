@@ -10,6 +10,7 @@ mod jsonrpc;
 #[cfg(feature = "jwt")]
 pub(crate) mod jwt;
 mod listener;
+mod log;
 #[cfg(feature = "playground")]
 mod playground;
 mod request;
@@ -217,7 +218,7 @@ impl Server {
     ///
     /// Unless a `tracing` subscriber is set, it sets one that writes to stderr and reads `RUST_LOG`.
     pub async fn serve(self) -> Result<(), ServeError> {
-        listener::log_to_stderr();
+        log::to_stderr();
         let settings = self.given.resolve()?;
         let listener = listener::bind(&self.given.listen_address()?, |address| {
             settings.check_exposure(Some(address), self.authenticator.is_some())

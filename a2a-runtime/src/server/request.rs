@@ -103,7 +103,7 @@ pub fn has_content_type(request: &Parts, media_type: &str) -> bool {
         .headers
         .get(CONTENT_TYPE)
         .and_then(|value| value.to_str().ok())
-        .is_some_and(|value| media_type_matches(media_type, value))
+        .is_some_and(|value| value == media_type || media_type_matches(media_type, value))
 }
 
 impl App {

@@ -20,7 +20,17 @@ pub fn has_integers(schema: &Value) -> bool {
 }
 
 pub fn normalize(value: &mut Value, schema: &Value) {
-    normalize_under(value, &[schema], schema);
+    if has_text_or_float(value) {
+        normalize_under(value, &[schema], schema);
+    }
+}
+
+fn has_text_or_float(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_text_or_float),
+        Value::Object(object) => object.values().any(has_text_or_float),
+        scalar => scalar.is_string() || scalar.is_f64(),
+    }
 }
 
 /// `schemas` are all those that could describe `value`. It is changed only if none takes it as it is.

@@ -8,15 +8,12 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 
 type List = BTreeSet<Position>;
 
-/// How a context's id begins, which for an issued one is its time, and a keyed digest of it with its owner.
-type ContextKey = (u128, u64);
-
 static EMPTY: List = List::new();
 
 #[derive(Default)]
 pub struct Indexes {
     /// Most contexts have one task, so all share a tree.
-    by_context: BTreeSet<(ContextKey, Position)>,
+    by_context: BTreeSet<(u128, Position)>,
     digests: RandomState,
     /// `None` is any state.
     by_owner: HashMap<String, BTreeMap<Option<TaskState>, List>>,
@@ -28,18 +25,20 @@ pub struct Indexes {
 }
 
 impl Indexes {
-    fn key(&self, owner: &str, context: &str) -> ContextKey {
-        let start = context.as_bytes().first_chunk().copied().unwrap_or_default();
-        (u128::from_be_bytes(start), self.digests.hash_one((owner, context)))
+    /// How the context's id begins, which keeps issued ones in order of time, then a keyed digest of it with its owner.
+    pub fn key(&self, owner: &str, context: &str) -> u128 {
+        let start = context.as_bytes().first_chunk().copied().map_or(0, u128::from_be_bytes);
+        start >> 32 << 32 | u128::from(self.digests.hash_one((owner, context)) as u32)
     }
 
-    pub fn insert(&mut self, head: &Head) {
-        self.by_context.insert((self.key(&head.owner, &head.context), (head.updated, head.id)));
+    /// `context` is the task's [`Self::key`].
+    pub fn insert(&mut self, head: &Head, context: u128) {
+        self.by_context.insert((context, (head.updated, head.id)));
         self.edit(head, |list, position| _ = list.insert(position));
     }
 
-    pub fn remove(&mut self, head: &Head) {
-        self.by_context.remove(&(self.key(&head.owner, &head.context), (head.updated, head.id)));
+    pub fn remove(&mut self, head: &Head, context: u128) {
+        self.by_context.remove(&(context, (head.updated, head.id)));
         self.edit(head, |list, position| _ = list.remove(&position));
         if self.by_owner.get(&head.owner).is_some_and(|lists| lists[&None].is_empty()) {
             self.by_owner.remove(&head.owner);

@@ -9,6 +9,7 @@ use super::{
 use crate::protocol::{TaskState, Timestamp};
 use indexes::Indexes;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Tasks in memory. They are gone when the last clone is dropped.
@@ -37,8 +38,10 @@ struct Tables {
 }
 
 struct Task {
-    /// With no pages or hook.
-    latest: Arc<Write>,
+    head: Head,
+    /// What the index of contexts has it under.
+    context: u128,
+    body: Box<[u8]>,
     pages: Vec<Page>,
     receipt: Option<Receipt>,
     charged: Vec<Uuid>,
@@ -75,12 +78,12 @@ impl Default for MemoryStore {
 }
 
 impl Tables {
-    fn matching(&self, filter: &Filter, before: Option<Position>) -> impl Iterator<Item = &Write> {
+    fn matching(&self, filter: &Filter, before: Option<Position>) -> impl Iterator<Item = &Task> {
         let recent = self
             .indexes
             .candidates(filter, before)
             .take_while(|(updated, _)| filter.since.is_none_or(|since| *updated >= since));
-        recent.map(|(_, id)| &*self.tasks[&id].latest).filter(|Write { head, .. }| {
+        recent.map(|(_, id)| &*self.tasks[&id]).filter(|Task { head, .. }| {
             filter.state.is_none_or(|state| state == head.state)
                 && filter.context.as_ref().is_none_or(|context| *context == head.context)
                 && match &filter.whose {
@@ -96,10 +99,10 @@ impl Tables {
         let oldest =
             self.indexes.ended.first().copied().filter(|(ended, _)| before.is_none_or(|before| *ended < before));
         let Some(task) = oldest.and_then(|(_, id)| self.tasks.remove(&id)) else { return false };
-        self.indexes.remove(&task.latest.head);
+        self.indexes.remove(&task.head, task.context);
         task.receipt.map(|receipt| self.receipts.remove(&receipt));
         for (id, hook) in task.hooks {
-            hook.due.map(|due| self.due_hooks.remove(&(due, task.latest.head.id, id)));
+            hook.due.map(|due| self.due_hooks.remove(&(due, task.head.id, id)));
         }
         true
     }
@@ -143,17 +146,15 @@ impl Store for MemoryStore {
 
     async fn write(&self, write: Arc<Write>) -> Result<bool> {
         let (tables, head) = (&mut *self.tables(), &write.head);
-        let latest = || match &*write {
-            Write { pages, hook: None, .. } if pages.is_empty() => write.clone(),
-            Write { body, .. } => {
-                Arc::new(Write { head: head.clone(), body: body.clone(), pages: Vec::new(), hook: None, ..*write })
-            }
-        };
+        let (body, pages) = (write.body.as_slice().into(), write.pages.clone());
         match tables.tasks.get_mut(&head.id) {
-            Some(task) if task.latest.head.version + 1 == head.version => {
-                tables.indexes.remove(&task.latest.head);
-                task.latest = latest();
-                task.pages.extend_from_slice(&write.pages);
+            Some(task) if task.head.version + 1 == head.version => {
+                task.body = body;
+                task.pages.extend(pages);
+                tables.indexes.remove(&task.head, task.context);
+                let (owner, context) = (take(&mut task.head.owner), take(&mut task.head.context));
+                task.head = Head { owner, context, approver: head.approver.clone(), ..*head };
+                tables.indexes.insert(head, task.context);
             }
             None if head.version == 1
                 && !write.receipt.is_some_and(|receipt| tables.receipts.contains_key(&receipt)) =>
@@ -162,13 +163,21 @@ impl Store for MemoryStore {
                     return Err("the memory store is full of tasks that have not finished".into());
                 }
                 tables.receipts.extend(write.receipt.map(|receipt| (receipt, head.id)));
-                let (pages, receipt) = (write.pages.clone(), write.receipt);
-                let task = Task { latest: latest(), pages, receipt, charged: Vec::new(), hooks: BTreeMap::new() };
+                let context = tables.indexes.key(&head.owner, &head.context);
+                tables.indexes.insert(head, context);
+                let task = Task {
+                    context,
+                    head: head.clone(),
+                    body,
+                    pages,
+                    receipt: write.receipt,
+                    charged: Vec::new(),
+                    hooks: BTreeMap::new(),
+                };
                 tables.tasks.insert(head.id, task.into());
             }
             _ => return Ok(false),
         }
-        tables.indexes.insert(head);
         write.hook.as_ref().map(|hook| tables.put_hook(hook));
         if write.wake_hooks {
             tables.wake_hooks(head);
@@ -180,7 +189,7 @@ impl Store for MemoryStore {
     }
 
     async fn read(&self, task: Uuid) -> Result<Option<Vec<u8>>> {
-        Ok(self.tables().tasks.get(&task).map(|task| task.latest.body.clone()))
+        Ok(self.tables().tasks.get(&task).map(|task| task.body.to_vec()))
     }
 
     async fn find(&self, receipt: Receipt) -> Result<Option<Uuid>> {
@@ -195,9 +204,9 @@ impl Store for MemoryStore {
     }
 
     async fn list(&self, filter: &Filter, before: Option<Position>, limit: usize) -> Result<Vec<Listed>> {
-        let listed = |Write { head, body, .. }: &Write| Listed {
+        let listed = |Task { head, body, .. }: &Task| Listed {
             position: (head.updated, head.id),
-            body: (body.len() <= Listed::LARGEST_BODY).then(|| body.clone()),
+            body: (body.len() <= Listed::LARGEST_BODY).then(|| body.to_vec()),
         };
         Ok(self.tables().matching(filter, before).take(limit).map(listed).collect())
     }
@@ -218,7 +227,7 @@ impl Store for MemoryStore {
             .indexes
             .in_state(TaskState::Working)
             .iter()
-            .map(|(_, id)| (*id, tables.tasks[id].latest.head.version))
+            .map(|(_, id)| (*id, tables.tasks[id].head.version))
             .collect())
     }
 

@@ -12,6 +12,12 @@ const APPLICATION_ID: i32 = 0x4132_4100;
 /// How long a write waits for an outside program that holds the database.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A lone commit writes a page of each index for a few bytes, so pages are half the usual size.
+const SETTINGS: &str = "
+    PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;
+";
+
 /// One for each format version. A released one is never edited.
 const MIGRATIONS: &[&[&str]] = &[&[TABLES, sql::INDEXES]];
 
@@ -40,7 +46,7 @@ pub fn open_for_writing(path: &Path) -> Result<(Connection, File)> {
     // Before anything is written, so that a file which is refused stays as it was.
     sql::pending(MIGRATIONS, format_of(&connection)?)?;
     let lock = lock(path, &connection)?;
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864;")?;
+    connection.execute_batch(SETTINGS)?;
     migrate(&mut connection, MIGRATIONS)?;
     Ok((connection, lock))
 }

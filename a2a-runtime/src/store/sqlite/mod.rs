@@ -3,7 +3,6 @@
 //! SQLite numbers `$n` parameters in the order in which they first appear, so each statement has them in order.
 
 mod file;
-mod recent;
 mod writer;
 
 use super::sql::{self, Parameter, Query};
@@ -11,7 +10,6 @@ use super::{
     Due, Filter, Hook, Identity, Listed, PURGE_BATCH, Page, Position, Receipt, Result, Spend, Store, Uuid, Write,
 };
 use crate::protocol::Timestamp;
-use recent::Recent;
 use rusqlite::types::Assign;
 use rusqlite::{Connection, Params, Row, ToSql, params, params_from_iter};
 use std::path::{Path, PathBuf};
@@ -41,7 +39,6 @@ const WAKE_HOOKS: &str = "UPDATE a2a_hooks SET woken = $1, due = coalesce(due, $
 pub struct SqliteStore {
     path: PathBuf,
     writer: Writer,
-    recent: Arc<Recent>,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     reader_permits: Arc<Semaphore>,
 }
@@ -53,13 +50,7 @@ impl SqliteStore {
         let (connection, lock) = file::open_for_writing(&path)?;
         let readers = (0..READERS).map(|_| file::connect(&path)).collect::<Result<_>>()?;
         let (idle_readers, reader_permits) = (Arc::new(Mutex::new(readers)), Arc::new(Semaphore::new(READERS)));
-        Ok(Self {
-            path,
-            writer: Writer::start(connection, lock)?,
-            recent: Recent::new().into(),
-            idle_readers,
-            reader_permits,
-        })
+        Ok(Self { path, writer: Writer::start(connection, lock)?, idle_readers, reader_permits })
     }
 
     /// Reads on a connection of its own, so as not to wait for the writer's sync.
@@ -210,21 +201,10 @@ impl Store for SqliteStore {
     }
 
     async fn write(&self, next: Arc<Write>) -> Result<bool> {
-        let (recent, staged) = (self.recent.clone(), next.clone());
-        let apply = move |connection: &Connection| {
-            let won = write(connection, &staged)?;
-            if won {
-                recent.stage(&staged);
-            }
-            Ok(won)
-        };
-        self.writer.write(apply).await.inspect(|_| self.recent.confirm(&next))
+        self.writer.write(move |connection| write(connection, &next)).await
     }
 
     async fn read(&self, task: Uuid) -> Result<Option<Vec<u8>>> {
-        if let Some(body) = self.recent.body(task) {
-            return Ok(Some(body));
-        }
         Ok(self.query(move |connection| rows(connection, sql::READ, [task.as_bytes()], |row| row.get(0))).await?.pop())
     }
 
