@@ -1,7 +1,7 @@
 //! The next version of a task, while it is being built.
 
-use super::codec::encode;
-use super::entry::{Entry, Json, Log, OutputParts, Witness};
+use super::codec::{encode_page, encode_record};
+use super::entry::{Entry, Json, Log, OpenLog, OutputParts, Witness};
 use super::ids::{random_id, spelled};
 use super::job::Job;
 use super::record::{Counts, Phase, Record};
@@ -14,8 +14,6 @@ use std::time::Duration;
 /// A tail heavier than this moves to pages, which bounds what each commit writes again.
 const TAIL_WEIGHT: u64 = 6 << 10;
 const PAGE_WEIGHT: u64 = 64 << 10;
-/// What most records take beside their tail.
-const ROOM: usize = 160;
 /// So that empty chunks, too, run into the limit.
 const SMALLEST_EMISSION: u64 = 16;
 
@@ -26,24 +24,16 @@ pub struct Change {
     pub job: Option<Box<Job>>,
     pub receipt: Option<Receipt>,
     pub hook: Option<Hook>,
-    /// Where its own entries begin in the tail.
-    first_new: usize,
+    /// Its own entries, which join the log when it is sealed.
+    news: OpenLog,
 }
 
 /// A change that is ready for the store.
 pub struct Sealed {
     pub record: Arc<Record>,
     pub write: Arc<Write>,
-    /// The tail, if the change moved it to pages.
-    paged_out: Option<Log>,
-    first_new: usize,
-}
-
-impl Sealed {
     /// The change's own entries.
-    pub fn news(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.paged_out.as_ref().unwrap_or(&self.record.tail).iter().skip(self.first_new)
-    }
+    pub news: OpenLog,
 }
 
 impl Change {
@@ -61,7 +51,7 @@ impl Change {
             model: None,
             counts: Counts::default(),
             paged: 0,
-            tail: Log::with_room(),
+            tail: Log::default(),
             owner,
             context,
         };
@@ -74,15 +64,15 @@ impl Change {
     }
 
     fn of(record: Record) -> Self {
-        Self { first_new: record.tail.len(), record: record.into(), job: None, receipt: None, hook: None }
+        Self { news: OpenLog::with_room(), record: record.into(), job: None, receipt: None, hook: None }
     }
 
     pub fn push(&mut self, entry: Entry) {
-        let (place, Record { counts, tail, .. }) = (self.record.log_length(), &mut *self.record);
-        let before = tail.weight();
-        tail.push(&entry);
+        let (place, before) = (self.record.log_length() + self.news.len() as u64, self.news.weight());
+        self.news.push(&entry);
+        let counts = &mut self.record.counts;
         counts.messages += u32::from(entry.is_history());
-        counts.weight_without_bulk += if entry.is_bulk() { 0 } else { tail.weight() - before };
+        counts.weight_without_bulk += if entry.is_bulk() { 0 } else { self.news.weight() - before };
         match entry {
             Entry::Chunk { .. } | Entry::FailureArtifact(_) => counts.has_other_artifacts = true,
             Entry::Output { parts, .. } => {
@@ -175,25 +165,28 @@ impl Change {
     }
 
     pub fn seal(self, wake_hooks: bool) -> (Sealed, Option<Box<Job>>) {
-        let Self { mut record, job, receipt, hook, first_new } = self;
-        let paged_out = (record.tail.weight() > TAIL_WEIGHT).then(|| std::mem::take(&mut record.tail));
-        let pages = paged_out.as_ref().map_or_else(Vec::new, |tail| pages_of(tail, &mut record.paged));
-        let body = encode(&record, record.tail.size() + ROOM);
+        let Self { mut record, job, receipt, hook, news } = self;
+        let (pages, body) = if record.tail.weight() + news.weight() > TAIL_WEIGHT {
+            let tail = std::mem::take(&mut record.tail);
+            (pages_of(tail.iter().chain(news.iter()), &mut record.paged), encode_record(&mut record, &Log::default()))
+        } else {
+            (Vec::new(), encode_record(&mut record, &news))
+        };
         let write = Arc::new(Write { head: record.head(), body, pages, receipt, hook, wake_hooks });
-        (Sealed { record: record.into(), write, paged_out, first_new }, job)
+        (Sealed { record: record.into(), write, news }, job)
     }
 }
 
 /// A page holds only bulk or none, so that a read can skip it whole.
-fn pages_of(tail: &Log, paged: &mut u64) -> Vec<Page> {
-    let (mut pages, mut entries) = (Vec::new(), tail.iter().peekable());
+fn pages_of<'a>(entries: impl Iterator<Item = Entry<'a>>, paged: &mut u64) -> Vec<Page> {
+    let (mut pages, mut entries) = (Vec::new(), entries.peekable());
     while let Some(bulk) = entries.peek().map(Entry::is_bulk) {
-        let mut page = Log::default();
+        let mut page = OpenLog::default();
         while let Some(entry) = entries.next_if(|entry| entry.is_bulk() == bulk && page.weight() < PAGE_WEIGHT) {
             page.push(&entry);
         }
         *paged += page.len() as u64;
-        pages.push(Page { end: *paged, bulk, body: encode(&page, page.size() + ROOM) });
+        pages.push(Page { end: *paged, bulk, body: encode_page(&page) });
     }
     pages
 }

@@ -1,24 +1,42 @@
-//! Records and pages as bytes: the number of the format, then postcard.
+//! Records and pages as bytes: the number of the format, a record's fields in postcard, then entries.
 //!
 //! Every commit writes a whole record, which as JSON takes several times as long. postcard names no
 //! fields, so those that are free in form are [`as_json`] inside it.
 
+use super::entry::{Log, OpenLog};
+use super::record::Record;
 use crate::agent::BoxError;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use crate::store::Bytes;
+use std::sync::Arc;
 
 const FORMAT: u8 = 1;
+/// What most records take beside their tail.
+const ROOM: usize = 320;
 
-/// `room` is about as many bytes as it takes.
-pub fn encode(value: &impl Serialize, room: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(room);
-    bytes.push(FORMAT);
-    postcard::to_io(value, bytes).expect("stored types have only string keys, and lists of known length")
+/// Adds entries to the record's tail as it does so.
+pub fn encode_record(record: &mut Record, added: &OpenLog) -> Bytes {
+    let mut head = Vec::with_capacity(ROOM);
+    postcard::to_io(&(FORMAT, &*record), &mut head).expect("stored types have only string keys");
+    record.tail.extend_after(&head, added)
 }
 
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BoxError> {
-    match bytes.split_first() {
-        Some((&FORMAT, rest)) => Ok(postcard::from_bytes(rest)?),
+pub fn decode_record(body: Vec<u8>) -> Result<Arc<Record>, BoxError> {
+    let body = without_format(body)?;
+    let (record, tail) = postcard::take_from_bytes(&body)?;
+    Ok(Arc::new(Record { tail: Log::read(body.slice_ref(tail))?, ..record }))
+}
+
+pub fn encode_page(entries: &OpenLog) -> Vec<u8> {
+    [&[FORMAT], entries.bytes()].concat()
+}
+
+pub fn decode_page(body: Vec<u8>) -> Result<Log, BoxError> {
+    Ok(Log::read(without_format(body)?)?)
+}
+
+fn without_format(body: Vec<u8>) -> Result<Bytes, BoxError> {
+    match body.first() {
+        Some(&FORMAT) => Ok(Bytes::from(body).slice(1..)),
         _ => Err(format!("a task is not stored in format {FORMAT}, so it is damaged or a newer build wrote it").into()),
     }
 }

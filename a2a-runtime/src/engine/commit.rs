@@ -1,7 +1,7 @@
 //! Reading a record, and committing the next one.
 
 use super::change::{Change, Sealed};
-use super::codec::decode;
+use super::codec::decode_record;
 use super::errand::Errand;
 use super::hub::Watch;
 use super::job::Job;
@@ -30,7 +30,12 @@ pub struct Launched {
 
 impl Engine {
     pub(super) async fn load(&self, task: Uuid) -> Result<Option<Arc<Record>>> {
-        self.store.read(task).await.map_err(store_failed)?.map(|body| decode(&body).map_err(store_failed)).transpose()
+        self.store
+            .read(task)
+            .await
+            .map_err(store_failed)?
+            .map(|body| decode_record(body).map_err(store_failed))
+            .transpose()
     }
 
     /// Tells local watchers of a version that another server wrote.

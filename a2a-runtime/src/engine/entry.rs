@@ -9,7 +9,7 @@ use super::record::Call;
 use super::transcript::Turn;
 use crate::protocol::json::{self, Pieces};
 use crate::protocol::{Evidence, Failure, Message, Metadata, Outcome, Part, Stage, TaskState, Timestamp};
-use crate::store::Uuid;
+use crate::store::{Bytes, Uuid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -18,8 +18,8 @@ use std::marker::PhantomData;
 
 /// About what an entry takes, once it is an event, beside its own bytes.
 const ENTRY_OVERHEAD: u64 = 64;
-/// Enough for a short message, and for what most changes add.
-const ROOM: usize = 320;
+/// Enough for most messages, and for what most changes add.
+const ROOM: usize = 1024;
 
 /// One item of a task's log. A snapshot folds them, and a stream replays them.
 #[derive(Serialize, Deserialize)]
@@ -167,64 +167,60 @@ impl<'de: 'a, 'a, T> Deserialize<'de> for Json<'a, T> {
     }
 }
 
-/// Entries, one after another.
-#[derive(Default)]
-pub struct Log {
-    bytes: Vec<u8>,
+/// Entries, one after another. Each version of a task shares its tail with the write that stored it.
+#[derive(Clone, Default)]
+pub struct Log<B = Bytes> {
+    bytes: B,
     length: usize,
 }
 
-impl Log {
-    pub fn push(&mut self, entry: &Entry) {
-        postcard::to_io(entry, &mut self.bytes).expect("an entry holds only bytes, text and numbers");
-        self.length += 1;
+/// A log that is being added to.
+pub type OpenLog = Log<Vec<u8>>;
+
+impl<B: AsRef<[u8]>> Log<B> {
+    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+        let mut reader = postcard::Deserializer::from_bytes(self.bytes());
+        (0..self.length).map(move |_| Entry::deserialize(&mut reader).expect("a log is checked as it is read"))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
-        let mut reader = postcard::Deserializer::from_bytes(&self.bytes);
-        (0..self.length).map(move |_| Entry::deserialize(&mut reader).expect("a log is checked as it is decoded"))
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes.as_ref()
     }
 
     pub fn len(&self) -> usize {
         self.length
     }
 
-    pub fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub fn weight(&self) -> u64 {
-        self.size() as u64 + self.length as u64 * ENTRY_OVERHEAD
+        self.bytes().len() as u64 + self.length as u64 * ENTRY_OVERHEAD
+    }
+}
+
+impl Log {
+    pub fn read(bytes: Bytes) -> postcard::Result<Self> {
+        let (mut rest, mut length) = (&*bytes, 0);
+        while !rest.is_empty() {
+            rest = postcard::take_from_bytes::<Entry>(rest)?.1;
+            length += 1;
+        }
+        Ok(Self { bytes, length })
     }
 
+    /// Adds entries. Returns `head` and all entries in one buffer, which the log then shares.
+    pub fn extend_after(&mut self, head: &[u8], more: &OpenLog) -> Bytes {
+        let whole = Bytes::from([head, &self.bytes, &more.bytes].concat());
+        *self = Self { bytes: whole.slice(head.len()..), length: self.length + more.length };
+        whole
+    }
+}
+
+impl OpenLog {
     pub fn with_room() -> Self {
         Self { bytes: Vec::with_capacity(ROOM), length: 0 }
     }
-}
 
-/// A log is copied to be added to.
-impl Clone for Log {
-    fn clone(&self) -> Self {
-        let mut bytes = Vec::with_capacity(self.size() + ROOM);
-        bytes.extend_from_slice(&self.bytes);
-        Self { bytes, length: self.length }
-    }
-}
-
-impl Serialize for Log {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.serialize_bytes(&self.bytes)
-    }
-}
-
-impl<'de> Deserialize<'de> for Log {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let bytes = <&[u8]>::deserialize(input)?;
-        let (mut rest, mut length) = (bytes, 0);
-        while !rest.is_empty() {
-            rest = postcard::take_from_bytes::<Entry>(rest).map_err(serde::de::Error::custom)?.1;
-            length += 1;
-        }
-        Ok(Self { bytes: bytes.into(), length })
+    pub fn push(&mut self, entry: &Entry) {
+        postcard::to_io(entry, &mut self.bytes).expect("an entry holds only bytes, text and numbers");
+        self.length += 1;
     }
 }

@@ -47,6 +47,6 @@ impl Engine {
             }),
             _ => None,
         };
-        sealed.news().filter_map(happening).for_each(|happening| _ = self.happenings.send(happening));
+        sealed.news.iter().filter_map(happening).for_each(|happening| _ = self.happenings.send(happening));
     }
 }

@@ -1,7 +1,7 @@
 //! Reading a task's log.
 
-use super::codec::decode;
-use super::entry::{Entry, Json, Log};
+use super::codec::decode_page;
+use super::entry::{Entry, Json, OpenLog};
 use super::record::{Call, Record};
 use super::{Engine, Result, store_failed};
 use crate::protocol::{Error, ErrorKind, Message};
@@ -13,7 +13,7 @@ const PAGES_PER_READ: usize = 16;
 /// A version of a task, with all of its log but the pages of bulk.
 pub struct Story {
     pub record: Arc<Record>,
-    paged: Log,
+    paged: OpenLog,
 }
 
 impl Story {
@@ -59,7 +59,7 @@ pub fn not_found(id: &str) -> Error {
 impl Engine {
     /// Pages never change, so no transaction is needed.
     pub(super) async fn story(&self, record: &Arc<Record>) -> Result<Story> {
-        let (mut paged, mut position) = (Log::default(), 0);
+        let (mut paged, mut position) = (OpenLog::default(), 0);
         while position < record.paged {
             self.read_on(record, &mut position, false, |entry| paged.push(&entry)).await?;
         }
@@ -93,8 +93,8 @@ impl Engine {
         }
         let mut pages = self.store.pages(record.id, *position, bulk, PAGES_PER_READ).await.map_err(store_failed)?;
         pages.retain(|page| page.end <= record.paged);
-        for page in &pages {
-            let entries: Log = decode(&page.body).map_err(store_failed)?;
+        for page in &mut pages {
+            let entries = decode_page(std::mem::take(&mut page.body)).map_err(store_failed)?;
             let start = page.end.saturating_sub(entries.len() as u64);
             entries.iter().skip(position.saturating_sub(start) as usize).for_each(&mut visit);
         }

@@ -1,7 +1,7 @@
 //! Who sees which task, and the calls that get, list and cancel.
 
 use super::change::Change;
-use super::codec::decode;
+use super::codec::decode_record;
 use super::log::{View, not_found};
 use super::record::Record;
 use super::send::check_tenant;
@@ -142,7 +142,7 @@ impl Engine {
 
     pub(super) async fn listed_record(&self, listed: Listed) -> Result<Option<Arc<Record>>> {
         match listed.body {
-            Some(body) => decode(&body).map(Some).map_err(store_failed),
+            Some(body) => decode_record(body).map(Some).map_err(store_failed),
             None => self.load(listed.position.1).await,
         }
     }

@@ -36,6 +36,7 @@ pub struct Record {
     /// How many entries of the log are in pages.
     pub paged: u64,
     /// The entries after those. A short task never has a page.
+    #[serde(skip)]
     pub tail: Log,
 }
 

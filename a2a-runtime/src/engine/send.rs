@@ -53,6 +53,11 @@ pub enum Sent {
 }
 
 impl Sent {
+    /// An empty buffer for its JSON.
+    pub fn buffer(&self) -> Pieces {
+        if let Self::Task(task) = self { Pieces::with_room(task.room()) } else { Pieces::default() }
+    }
+
     /// Writes the JSON of the [`Event`] that it converts into.
     pub fn write(&self, json: &mut Pieces) {
         match self {

@@ -11,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-/// About what a task's JSON takes beside its messages, and what each item of evidence adds.
-const ROOM: usize = 320;
-const ROOM_FOR_EVIDENCE: usize = 128;
+/// About what a reply takes beside what the log holds.
+const ROOM: usize = 480;
 
 pub struct Snapshot {
     pub story: Story,
@@ -106,13 +105,15 @@ impl Fold<'_> {
 }
 
 impl Snapshot {
+    /// Enough for the JSON of a task with no pages. Its status message is written twice.
+    pub fn room(&self) -> usize {
+        ROOM + 2 * self.story.record.tail.bytes().len()
+    }
+
     /// Writes the JSON of the [`Task`] that it converts into, without decoding a message.
     pub fn write(&self, json: &mut Pieces) {
         let (record, fold) = (&self.story.record, self.story.fold());
         let history = fold.history(self.view);
-        let messages: usize = history.iter().chain(&fold.status_message).map(|message| message.as_ref().len()).sum();
-        json.0.reserve_exact(ROOM + messages + fold.evidence.len() * ROOM_FOR_EVIDENCE);
-
         json.raw(r#"{"id":"#).id(record.id).raw(r#","contextId":"#).value(&record.context);
         json.raw(r#","status":{"state":""#).raw(record.state.as_str()).raw("\"");
         if let Some(message) = &fold.status_message {

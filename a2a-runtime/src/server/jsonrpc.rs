@@ -6,7 +6,6 @@ use super::request::{Activated, Version, encoded, http_status, json, stated_vers
 use super::sse::{self, Frames};
 use crate::agent::caller::Caller;
 use crate::agent::card::shortened;
-use crate::protocol::json::Pieces;
 use crate::protocol::{Error, ErrorKind, Event, StatusUpdate, v0_3};
 use axum::body::Body;
 use axum::extract::State;
@@ -33,9 +32,6 @@ const METHODS: [(Operation, &str, Option<&str>); 11] = [
     (Operation::DeletePushConfig, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
     (Operation::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
 ];
-
-/// What a short task's reply takes.
-const ROOM: usize = 1000;
 
 /// Raw, so that an id goes back exactly as it came, whatever else is wrong.
 #[derive(Deserialize)]
@@ -106,7 +102,7 @@ async fn respond(app: &App, request: &mut Parts, caller: Caller, body: &str, str
     let streams = matches!(operation, Operation::SendStreaming | Operation::Subscribe);
     match (answer, version) {
         (Ok(Answer::Sent(sent)), Version::V1) => {
-            let mut reply = Pieces::with_room(ROOM);
+            let mut reply = sent.buffer();
             sent.write(reply.raw(r#"{"jsonrpc":"2.0","id":"#).raw(id.get()).raw(r#","result":"#));
             reply.raw("}");
             encoded(StatusCode::OK, reply)

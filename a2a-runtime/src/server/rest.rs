@@ -6,7 +6,6 @@ use super::request::{A2A_JSON, Activated, Version, encoded, has_content_type, ht
 use super::sse;
 use crate::agent::caller::Caller;
 use crate::engine::reading::text;
-use crate::protocol::json::Pieces;
 use crate::protocol::{Error, ErrorKind, Metadata, media_type_matches};
 use axum::body::Body;
 use axum::extract::State;
@@ -37,7 +36,7 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
             }));
         }
         Ok(Answer::Sent(sent)) => {
-            let mut reply = Pieces::default();
+            let mut reply = sent.buffer();
             sent.write(&mut reply);
             encoded(StatusCode::OK, reply)
         }

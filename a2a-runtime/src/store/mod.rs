@@ -10,6 +10,7 @@ mod postgres;
 mod sql;
 mod sqlite;
 
+pub use bytes::Bytes;
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
@@ -137,7 +138,7 @@ pub struct Write {
     /// What the task is searched by.
     pub head: Head,
     /// All the rest.
-    pub body: Vec<u8>,
+    pub body: Bytes,
     /// Pages to add.
     pub pages: Vec<Page>,
     /// Only with version 1.

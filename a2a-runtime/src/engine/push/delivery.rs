@@ -3,7 +3,7 @@
 use super::address::{Allowed, Refused, Resolver, check_literal};
 use super::{Subscription, encode};
 use crate::agent::{BoxError, causes};
-use crate::engine::entry::{Entry, Log};
+use crate::engine::entry::{Entry, OpenLog};
 use crate::engine::log::View;
 use crate::engine::record::Record;
 use crate::engine::{Engine, Result, store_failed};
@@ -78,7 +78,7 @@ impl Engine {
         let save = async |subscription: &Subscription, due| {
             self.store.update_hook(Hook { body: encode(subscription), ..hook.clone() }, due).await.map_err(store_failed)
         };
-        let mut log = Log::default();
+        let mut log = OpenLog::default();
         self.read_on(&record, &mut done.position.clone(), true, |entry| log.push(&entry)).await?;
         let entries: Vec<_> = log.iter().collect();
         for run in entries.chunk_by(continues) {

@@ -3,8 +3,8 @@
 mod indexes;
 
 use super::{
-    Due, Filter, Head, Hook, Identity, Listed, PURGE_BATCH, Page, Position, Receipt, Result, Spend, Store, Uuid, Whose,
-    Write,
+    Bytes, Due, Filter, Head, Hook, Identity, Listed, PURGE_BATCH, Page, Position, Receipt, Result, Spend, Store, Uuid,
+    Whose, Write,
 };
 use crate::protocol::{TaskState, Timestamp};
 use indexes::Indexes;
@@ -41,7 +41,7 @@ struct Task {
     head: Head,
     /// What the index of contexts has it under.
     context: u128,
-    body: Box<[u8]>,
+    body: Bytes,
     pages: Vec<Page>,
     receipt: Option<Receipt>,
     charged: Vec<Uuid>,
@@ -146,7 +146,7 @@ impl Store for MemoryStore {
 
     async fn write(&self, write: Arc<Write>) -> Result<bool> {
         let (tables, head) = (&mut *self.tables(), &write.head);
-        let (body, pages) = (write.body.as_slice().into(), write.pages.clone());
+        let (body, pages) = (write.body.clone(), write.pages.clone());
         match tables.tasks.get_mut(&head.id) {
             Some(task) if task.head.version + 1 == head.version => {
                 task.body = body;

@@ -150,7 +150,7 @@ impl Store for PostgresStore {
             &head.approver.as_ref().map(String::as_bytes),
             &write.receipt.as_ref().map(Receipt::as_slice),
             &bytes(&self.server),
-            &write.body,
+            &&*write.body,
             &ends,
             &bulks,
             &pages,

@@ -119,7 +119,7 @@ fn write(connection: &Connection, write: &Write) -> rusqlite::Result<bool> {
         updated,
         expires,
         approver,
-        write.body,
+        &*write.body,
         id,
         head.owner.as_bytes(),
         head.context.as_bytes(),
