@@ -5,7 +5,7 @@ use super::record::Record;
 use super::{Engine, Result, store_failed};
 use crate::protocol::{Failure, Outcome, Stage, TaskState, Timestamp};
 use crate::store::{Filter, Hint, Uuid, Whose};
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -22,7 +22,9 @@ impl Engine {
         self: &Arc<Self>,
         work: impl FnOnce(Weak<Self>) -> F,
     ) {
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work(Arc::downgrade(self))));
+        // Boxed, so that tokio's machinery for a task is compiled once for all of them.
+        let work = work(Arc::downgrade(self)).map(drop).boxed();
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work));
     }
 
     pub(super) async fn start_sweeping(self: &Arc<Self>) -> Result<()> {

@@ -18,7 +18,7 @@ mod rest;
 mod settings;
 mod sse;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, BoxFuture};
 use crate::engine::budget::Budget;
 use crate::engine::happening::Happening;
 use crate::engine::limits::Limits;
@@ -218,23 +218,35 @@ impl Server {
     ///
     /// Unless a `tracing` subscriber is set, it sets one that writes to stderr and reads `RUST_LOG`.
     pub async fn serve(self) -> Result<(), ServeError> {
-        log::to_stderr();
-        let settings = self.given.resolve()?;
-        let listener = listener::bind(&self.given.listen_address()?, |address| {
-            settings.check_exposure(Some(address), self.authenticator.is_some())
-        })
-        .await?;
-        let address = listener.local_addr().map_err(|error| ServeError(format!("Cannot listen: {error}.")))?;
-        let stop = listener::stop_signals()?;
-        listener::serve(listener, self.start(settings, Some(address)).await?, stop).await;
-        Ok(())
+        self.serving().await
     }
 
     /// Starts the agent and gives its routes, to merge or nest in your own axum app.
     pub async fn router(self) -> Result<axum::Router, ServeError> {
-        let settings = self.given.resolve()?;
-        settings.check_exposure(None, self.authenticator.is_some())?;
-        Ok(self.start(settings, None).await?.router())
+        self.routing().await
+    }
+
+    // These two are boxed so that the server is compiled once, here, and not at each build of an agent.
+
+    fn serving(self) -> BoxFuture<'static, Result<(), ServeError>> {
+        Box::pin(async {
+            log::to_stderr();
+            let settings = self.given.resolve()?;
+            let check = |address| settings.check_exposure(Some(address), self.authenticator.is_some());
+            let listener = listener::bind(&self.given.listen_address()?, check).await?;
+            let address = listener.local_addr().map_err(|error| ServeError(format!("Cannot listen: {error}.")))?;
+            let stop = listener::stop_signals()?;
+            listener::serve(listener, self.start(settings, Some(address)).await?, stop).await;
+            Ok(())
+        })
+    }
+
+    fn routing(self) -> BoxFuture<'static, Result<axum::Router, ServeError>> {
+        Box::pin(async {
+            let settings = self.given.resolve()?;
+            settings.check_exposure(None, self.authenticator.is_some())?;
+            Ok(self.start(settings, None).await?.router())
+        })
     }
 
     async fn start(self, settings: Settings, address: Option<SocketAddr>) -> Result<Arc<App>, ServeError> {

@@ -13,9 +13,10 @@ const APPLICATION_ID: i32 = 0x4132_4100;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A lone commit writes a page of each index for a few bytes, so pages are half the usual size.
+/// The cache is small since a commit that splits a page walks all of it.
 const SETTINGS: &str = "
     PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-    PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;
+    PRAGMA cache_size = -512; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;
 ";
 
 /// One for each format version. A released one is never edited.

@@ -10,7 +10,7 @@ const QUEUE: usize = 1024;
 /// A commit costs about as much for one write as for thirty. So after one of this many writes, which an
 /// idle server never has, the next waits a moment for company.
 const BUSY: std::ops::Range<usize> = 4..64;
-const GATHER: std::time::Duration = std::time::Duration::from_micros(500);
+const GATHER: std::time::Duration = std::time::Duration::from_micros(200);
 
 type Reply = oneshot::Sender<Result<Box<dyn Any + Send>>>;
 type Work = Box<dyn FnOnce(&Connection) -> rusqlite::Result<Box<dyn Any + Send>> + Send>;
