@@ -1,6 +1,7 @@
 //! Authors' values to and from JSON.
 
 use crate::protocol::Violation;
+use crate::protocol::json::check_keys;
 use serde::de::DeserializeOwned;
 use serde::ser::{self, Error as _, Serialize};
 use serde_json::{Error, Value};
@@ -14,7 +15,9 @@ pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Violation> {
 }
 
 pub fn write<T: Serialize + ?Sized>(value: &T) -> Result<Value, String> {
-    value.serialize(Finite).and_then(|()| serde_json::to_value(value)).map_err(|error| error.to_string())
+    let value =
+        value.serialize(Finite).and_then(|()| serde_json::to_value(value)).map_err(|error| error.to_string())?;
+    check_keys(&value).map(|()| value)
 }
 
 /// Refuses the floats that serde_json would turn into `null`, which an `Option` reads back as `None`.

@@ -14,8 +14,10 @@ use super::log::Story;
 use super::port::{Body, Sign, size};
 use super::quota::StepPlace;
 use super::record::{Call, Phase, Record, Running};
+use super::transition::internal;
 use crate::agent::causes;
 use crate::agent::context::{Emission, Facts, lazy};
+use crate::protocol::json::{check_keys, check_object};
 use crate::protocol::{Failure, Outcome, Part, PauseKind, Stage};
 use serde_json::Value;
 use std::sync::Arc;
@@ -196,6 +198,7 @@ impl Runner {
         self.engine.count_emitted(change, size(&emission))?;
         match emission {
             Emission::Chunk { name, part, append, last } => {
+                part.as_data().map_or(Ok(()), check_keys).and(check_object(&part.metadata)).map_err(internal)?;
                 change.push(Entry::Chunk { name: &name, part: Json::of(&part), append, last })
             }
             Emission::Progress(text) => change.report_progress(text),

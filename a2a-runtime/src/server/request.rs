@@ -169,7 +169,11 @@ impl App {
             }
         }
         if let Some(excess) = Excess::of(&bytes, limits) {
-            let kind = if matches!(excess, Excess::Nesting(_)) { ErrorKind::Parse } else { ErrorKind::TooLarge };
+            let kind = if matches!(excess, Excess::Nesting(_) | Excess::ReservedKey) {
+                ErrorKind::Parse
+            } else {
+                ErrorKind::TooLarge
+            };
             return Err(kind.because(format!("The request's JSON is refused: {excess}.")));
         }
         let mut text =

@@ -101,3 +101,41 @@ async fn a_local_server_refuses_a_foreign_host_or_origin() {
         "https://agents.example.com/probe/a2a"
     );
 }
+
+#[tokio::test]
+async fn a_key_that_the_json_library_reserves_is_never_stored() {
+    const KEY: &str = "$serde_json::private::RawValue";
+    struct Counter;
+
+    #[a2a_agent]
+    impl Counter {
+        /// Makes a key of a word, in its result or in an artifact.
+        #[skill]
+        async fn count(&self, cx: &Context, word: String, as_artifact: bool) -> Value {
+            let counts = json!([{word: 1}]);
+            if !as_artifact {
+                return counts;
+            }
+            cx.artifact("counts").finish(Part::data(counts)).await;
+            json!([])
+        }
+    }
+
+    let (client, handle) = serve(Server::new(Counter)).await;
+    let count = |word: &str, as_artifact| skill("count", json!({"word": word, "as_artifact": as_artifact}));
+    let message = count("x", false).with("metadata", json!({"note": "HERE"}));
+    let request =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}).to_string();
+    for key in [KEY.into(), KEY.replace('$', "\\u0024"), KEY.replace('j', "\\u006a")] {
+        let reply =
+            body(client.post("/a2a", request.replace("\"HERE\"", &format!(r#"{{"a": 1, "{key}" : "x"}}"#))).await)
+                .await;
+        assert!(reply.code() == -32700 && reply["error"]["message"].string().contains("reserved"), "{reply}");
+    }
+    for as_artifact in [false, true] {
+        assert_eq!(client.send(count(KEY, as_artifact)).await.failure(), "internal");
+        assert_eq!(client.send(count("$schema", as_artifact)).await.state(), "COMPLETED");
+    }
+    let all = a2a_runtime::protocol::ListRequest { include_artifacts: true, ..Default::default() };
+    assert_eq!(handle.list(all).await.unwrap().tasks.len(), 4);
+}

@@ -54,3 +54,14 @@ async fn the_handle_of_a_server_that_did_not_start_says_so() {
     assert!(server.router().await.is_err());
     assert_eq!(handle.get("x").await.unwrap_err().kind, ErrorKind::Unavailable);
 }
+
+#[tokio::test]
+async fn a_step_goes_on_while_the_host_does_not_poll_its_answer() {
+    let (client, handle) = serve(Server::new(Probe::default())).await;
+    let gate = client.send(targeting("wipe")).await;
+    let pause = handle.get(gate["id"].string()).await.unwrap().pause().unwrap();
+    let mut answer = std::pin::pin!(handle.answer(&pause, GRANT));
+    assert!(futures_util::FutureExt::now_or_never(answer.as_mut()).is_none());
+    assert_eq!(client.until(&gate, "COMPLETED").await.output(), "wiped x");
+    assert_eq!(answer.await.unwrap().status.state, TaskState::Completed);
+}

@@ -226,3 +226,21 @@ async fn state_that_json_cannot_keep_fails_the_step_and_not_the_answer() {
         assert_eq!(client.send(skill("measure", json!({"infinite": infinite}))).await.failure(), "internal");
     }
 }
+
+#[tokio::test]
+async fn a_pause_that_a_server_remembers_counts_for_nothing_once_the_store_has_moved_on() {
+    let store = a2a_runtime::store::MemoryStore::new();
+    let server = async || serve_as_set(Server::new(Probe::default()).store(store.clone())).await.0;
+    let (here, there) = (server().await, server().await);
+    let moved_on = async |first, answer| there.answer(&here.send(first).await, answer).await;
+
+    // Good for both pauses, for only the later one, and for only the earlier one.
+    assert_eq!(here.answer(&moved_on(call("greet"), "Ann").await, "2").await.output(), "hello Ann x2");
+    let paused = moved_on(call("greet"), "Ann").await;
+    assert_eq!(here.send(bound(&paused, json!(3))).await.output(), "hello Ann x3");
+    let paused = moved_on(call("greet"), "Ann").await;
+    assert_refused(&paused, &here.answer(&paused, "Bob").await, "times");
+    let denied = moved_on(targeting("wipe"), "no").await;
+    assert_eq!(here.try_send(text("yes").to(&denied)).await.code(), -32004);
+    assert_eq!(here.get(&denied).await, denied);
+}

@@ -193,3 +193,11 @@ async fn push_is_neither_claimed_nor_taken_until_it_is_on() {
     assert_eq!((client.rpc("SendMessage", request).await.code(), probe.effects()), (-32003, vec![]));
     assert_eq!(start(pushing()).await.1.card().await["capabilities"]["pushNotifications"], true);
 }
+
+#[tokio::test]
+async fn a_config_that_comes_with_the_last_answer_hears_of_the_end() {
+    let ((_probe, client), receiver) = (start(pushing()).await, Receiver::start().await);
+    let task = client.send(skill("draft", json!({"text": "tea"}))).await;
+    let task = send_pushing(&client, text("accept").to(&task), json!({"url": receiver.url})).await;
+    assert_eq!(receiver.until("COMPLETED").await.last().unwrap()["statusUpdate"]["metadata"], task["metadata"]);
+}

@@ -118,3 +118,34 @@ async fn history_can_be_cut_to_its_latest_messages() {
     assert_eq!(history(0).await["result"].get("history"), None);
     assert_eq!(history(-1).await.fields(), ["historyLength"]);
 }
+
+/// The reply to a send is joined from stored pieces, while `GetTask` goes through the protocol's types.
+#[tokio::test]
+async fn the_reply_to_a_send_is_the_task_as_it_is_read_later() {
+    const AWKWARD: &str = "\"}], \\ \n\u{0}\u{2028} é";
+    let (_probe, client) = start(probe().env("PROBE_AUTH", 1)).await;
+    let client = client.caller("a");
+    let (long, awkward) = (AWKWARD.repeat(1000), json!({"target": AWKWARD}));
+    let conversations = [
+        (text(AWKWARD), vec![]),
+        (text(&long), vec![]),
+        (skill("add", json!({"a": 1, "b": 2})), vec![]),
+        (skill("fail", json!({"how": "late"})), vec![]),
+        (chunks(0, 0), vec![]),
+        (chunks(500, 0), vec![]),
+        (call("greet"), vec![AWKWARD, "2"]),
+        (call("greet"), vec![&long, "/cancel"]),
+        (skill("draft", json!({"text": AWKWARD})), vec![&long, "short", "accept"]),
+        (skill("wipe", awkward.clone()), vec!["yes"]),
+        (skill("sign", awkward.clone()), vec!["no"]),
+        (skill("release", awkward), vec![]),
+    ];
+    for (first, answers) in conversations {
+        let mut task = client.send(first.with("contextId", AWKWARD)).await;
+        assert_eq!(task, client.get(&task).await);
+        for answer in answers {
+            task = client.answer(&task, answer).await;
+            assert_eq!(task, client.get(&task).await);
+        }
+    }
+}

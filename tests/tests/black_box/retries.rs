@@ -32,6 +32,19 @@ async fn a_lost_reply_is_made_good_by_sending_again() {
 }
 
 #[tokio::test]
+async fn a_step_outlives_a_caller_who_waited_for_it_and_hung_up() {
+    let (probe, client) = started_with_auth().await;
+    let (client, first) = (client.caller("a"), sleep(500));
+    let has_begun = eventually("the step to begin", async || (probe.effects().len() == 1).then_some(()));
+    tokio::select! {
+        biased;
+        () = has_begun => {}
+        task = client.send(first.clone()) => panic!("it ended before the caller hung up: {task}"),
+    }
+    assert_eq!((client.send(first).await.output(), probe.effects().len()), ("slept", 1));
+}
+
+#[tokio::test]
 async fn copies_of_a_first_message_that_race_make_one_task() {
     let (probe, client) = started_with_auth().await;
     let (owner, first) = (client.caller("a"), sleep(1));

@@ -51,7 +51,7 @@ fn first(number: u128, state: TaskState) -> Write {
     let (id, owner, context) = (Uuid::from_u128(number), "own\0er".into(), "con\0text".into());
     let head =
         Head { id, version: 1, owner, context, state, updated: at(number as i64), expires: None, approver: None };
-    Write { head, body: vec![0, 255], pages: Vec::new(), receipt: None, hook: None, wake_hooks: false }
+    Write { head, body: vec![0, 255].into(), pages: Vec::new(), receipt: None, hook: None, wake_hooks: false }
 }
 
 fn next(write: &Write) -> Write {
@@ -90,7 +90,7 @@ async fn of_racing_writes_one_wins_and_the_others_leave_nothing(store: &dyn Stor
     assert!(!put(store, &next(&task)).await && put(store, &task).await);
     assert!(!put(store, &task).await && !put(store, &next(&next(&task))).await);
     let rival = |number: u8| Write {
-        body: vec![number],
+        body: vec![number].into(),
         pages: vec![page(number.into(), false)],
         hook: Some(hook(id, &number.to_string())),
         ..next(&task)
@@ -99,7 +99,7 @@ async fn of_racing_writes_one_wins_and_the_others_leave_nothing(store: &dyn Stor
     let won = join_all(rivals.iter().map(|rival| put(store, rival))).await;
     assert_eq!(won.iter().filter(|won| **won).count(), 1);
     let winner = &rivals[won.iter().position(|won| *won).unwrap()];
-    assert_eq!(store.read(id).await.unwrap().as_ref(), Some(&winner.body));
+    assert_eq!(store.read(id).await.unwrap().as_deref(), Some(&*winner.body));
     assert_eq!(store.pages(id, 0, true, 99).await.unwrap(), winner.pages);
     assert_eq!(store.hooks(id).await.unwrap(), Vec::from_iter(winner.hook.clone()));
 }
@@ -136,7 +136,7 @@ async fn lists_and_counts_agree_with_a_plain_filter(store: &dyn Store) {
             (random.choice(names).unwrap().into(), random.choice(names).unwrap().into());
         write.head.approver = Some("a".into());
         assert!(put(store, &write).await);
-        write = Write { body: vec![0; if number == 1 { Listed::LARGEST_BODY + 1 } else { 1 }], ..next(&write) };
+        write = Write { body: vec![0; if number == 1 { Listed::LARGEST_BODY + 1 } else { 1 }].into(), ..next(&write) };
         (write.head.state, write.head.updated) = (random.choice(states).unwrap(), at(random.i64(0..20)));
         write.head.approver = write.head.state.is_paused().then(|| random.choice(names).unwrap().into());
         assert!(put(store, &write).await);

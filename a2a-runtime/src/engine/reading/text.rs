@@ -1,6 +1,7 @@
 //! JSON and words in text, as people and models type them.
 
 use crate::engine::limits::Limits;
+use crate::protocol::json::{RESERVED_KEY, read};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -24,10 +25,10 @@ pub fn parse<T: DeserializeOwned>(json: &str, limits: &Limits) -> Result<T, Stri
     if let Some(excess) = Excess::of(json.as_bytes(), limits) {
         return Err(excess.to_string());
     }
-    crate::protocol::json::read(json).map_err(|error| error.to_string())
+    read(json).map_err(|error| error.to_string())
 }
 
-/// A limit that JSON passes, found before it is parsed.
+/// What JSON is refused for, found before it is parsed.
 #[derive(Debug, thiserror::Error)]
 pub enum Excess {
     #[error("it nests deeper than {0} levels")]
@@ -36,21 +37,30 @@ pub enum Excess {
     Objects(usize),
     #[error("it has more than {0} values")]
     Values(usize),
+    #[error("keys that begin with `{RESERVED_KEY}` are reserved")]
+    ReservedKey,
 }
 
 impl Excess {
     pub fn of(json: &[u8], limits: &Limits) -> Option<Self> {
         // Counting brackets is much quicker than following strings, and clears nearly every request.
         let brackets = json.iter().filter(|byte| matches!(byte, b'[' | b'{')).count();
-        if brackets <= limits.nesting.min(limits.json_objects) && json.len() < limits.json_values {
+        let may_spell_reserved = json.contains(&b'$') || json.contains(&b'\\');
+        if brackets <= limits.nesting.min(limits.json_objects) && json.len() < limits.json_values && !may_spell_reserved
+        {
             return None;
         }
         let (mut depth, mut objects, mut values, mut in_string, mut escaped) = (0_usize, 0, 1, false, false);
-        for byte in json {
+        let mut last_string = 0;
+        for (place, byte) in json.iter().enumerate() {
             match (in_string, byte) {
                 (true, _) if escaped => escaped = false,
                 (true, b'\\') => escaped = true,
-                (_, b'"') => in_string = !in_string,
+                (true, b'"') => in_string = false,
+                (false, b'"') => (in_string, last_string) = (true, place),
+                (false, b':') if is_reserved(&json[std::mem::replace(&mut last_string, place)..place]) => {
+                    return Some(Self::ReservedKey);
+                }
                 (false, b'[' | b'{') if depth == limits.nesting => return Some(Self::Nesting(depth)),
                 (false, b'{') if objects == limits.json_objects => return Some(Self::Objects(objects)),
                 (false, b'[' | b'{' | b',') if values >= limits.json_values => {
@@ -66,6 +76,12 @@ impl Excess {
         }
         None
     }
+}
+
+/// `key` is in quotes, and may have escapes.
+fn is_reserved(key: &[u8]) -> bool {
+    matches!(key, [b'"', b'$' | b'\\', ..])
+        && serde_json::from_slice::<String>(key).is_ok_and(|key| key.starts_with(RESERVED_KEY))
 }
 
 /// The JSON object that the text is, if it is one.
