@@ -12,7 +12,9 @@ use std::collections::BTreeSet;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
+    #[serde(default)]
     id: Option<String>,
+    #[serde(default)]
     scopes: BTreeSet<String>,
 }
 

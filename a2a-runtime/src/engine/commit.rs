@@ -91,7 +91,7 @@ impl Engine {
             watch.report_fault();
             Ok(self.commit(sealed, watch).await? || self.has_landed(sealed, watch).await?)
         };
-        Box::pin(patiently(watch, again)).await.unwrap_or(false)
+        Box::pin(patiently(watch.closed(), again)).await.unwrap_or(false)
     }
 
     async fn has_landed(&self, sealed: &Sealed, watch: &Watch) -> Result<bool> {
@@ -110,7 +110,7 @@ impl Engine {
     fn announce(&self, sealed: &Sealed, watch: &Watch) {
         // A shared store can fail over to an older copy, and then reach the same version with other content.
         if self.store.sharing().is_none() {
-            self.recent.keep(sealed);
+            self.recent.note(sealed);
         }
         watch.publish(&sealed.record);
         self.tell_host(sealed);
@@ -123,17 +123,20 @@ impl Engine {
 async fn recover(runner: Runner, sealed: Sealed, job: Option<Box<Job>>) {
     let has_landed = || runner.engine.has_landed(&sealed, &runner.watch);
     let Some(job) = job else { return drop(has_landed().await) };
-    if patiently(&runner.watch, has_landed).await == Some(true) {
+    if patiently(runner.watch.closed(), has_landed).await == Some(true) {
         drop(sealed);
         runner.run(job).await;
     }
 }
 
-/// Tries until the store works, or the server stops its steps.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(watch: &Watch, attempt: impl FnMut() -> F) -> Option<T> {
+/// Tries until the store works, or until `stop`.
+pub async fn patiently<T, F>(stop: impl Future<Output = ()>, attempt: impl FnMut() -> F) -> Option<T>
+where
+    F: Future<Output = Result<T>>,
+{
     tokio::select! {
         biased;
         result = attempt.retry(PATIENTLY) => result.ok(),
-        () = watch.closed() => None,
+        () = stop => None,
     }
 }

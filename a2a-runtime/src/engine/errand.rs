@@ -17,6 +17,18 @@ impl<T: Send + 'static> Errand<T> {
     pub fn new(work: BoxFuture<'static, T>) -> Self {
         Self { work: Some(work), span: Span::current() }
     }
+
+    /// Lets it go on in a task of its own.
+    pub fn detach(self) {}
+
+    /// Drives it to its end, or detaches it at `stop`.
+    pub async fn until(self, stop: impl Future<Output = ()>) {
+        tokio::select! {
+            biased;
+            _ = self => {}
+            () = stop => {}
+        }
+    }
 }
 
 impl<T: Send + 'static> Future for Errand<T> {

@@ -26,12 +26,15 @@ struct Board {
     task: Uuid,
     news: Mutex<News>,
     changed: Notify,
+    /// Only for a fault or a shutdown. A request that drives a step would wake itself by `changed`.
+    troubled: Notify,
 }
 
 impl Board {
-    fn post(&self, edit: impl FnOnce(&mut News)) {
+    fn alarm(&self, edit: impl FnOnce(&mut News)) {
         edit(&mut lock(&self.news));
         self.changed.notify_waiters();
+        self.troubled.notify_waiters();
     }
 }
 
@@ -74,7 +77,8 @@ impl Hub {
         let known = boards.by_task.entry(task).or_default();
         let board = known.upgrade().unwrap_or_else(|| {
             let news = Mutex::new(News { closed, ..News::default() });
-            let board = Arc::new(Board { hub: self.clone(), task, news, changed: Notify::new() });
+            let board =
+                Arc::new(Board { hub: self.clone(), task, news, changed: Notify::new(), troubled: Notify::new() });
             *known = Arc::downgrade(&board);
             board
         });
@@ -109,7 +113,7 @@ impl Hub {
     pub fn close(&self) {
         lock(&self.0).closed = true;
         for task in self.watched() {
-            self.watch(task).board.post(|news| news.closed = true);
+            self.watch(task).board.alarm(|news| news.closed = true);
         }
     }
 }
@@ -146,17 +150,17 @@ impl Watch {
     }
 
     pub fn report_fault(&self) {
-        self.board.post(|news| news.faults += 1);
+        self.board.alarm(|news| news.faults += 1);
     }
 
     pub fn take_contention(&self) -> bool {
         std::mem::take(&mut lock(&self.board.news).contended)
     }
 
-    async fn until<T>(&self, read: impl Fn(&News) -> Option<T>) -> T {
+    async fn until<T>(&self, signal: &Notify, read: impl Fn(&News) -> Option<T>) -> T {
         loop {
             // Made first, so that it hears of a change that follows the read.
-            let changed = self.board.changed.notified();
+            let changed = signal.notified();
             if let Some(found) = read(&lock(&self.board.news)) {
                 return found;
             }
@@ -170,7 +174,7 @@ impl Watch {
 
     /// The next version, or an error if the store failed the task's step or the server is stopping.
     pub async fn after(&self, version: u64) -> Result<Arc<Record>> {
-        self.until(|news| match &news.record {
+        self.until(&self.board.changed, |news| match &news.record {
             Some(record) if record.version > version => Some(Ok(record.clone())),
             _ if news.closed => Some(Err(shutting_down())),
             _ => (news.faults > self.faults).then(|| Err(store_is_failing())),
@@ -178,14 +182,14 @@ impl Watch {
         .await
     }
 
-    /// Whether the store has failed the task's step since this watch began.
-    pub fn has_fault(&self) -> bool {
-        lock(&self.board.news).faults > self.faults
+    /// Waits until the store fails the task's step, or the server stops its steps.
+    pub async fn trouble(&self) {
+        self.until(&self.board.troubled, |news| (news.faults > self.faults || news.closed).then_some(())).await;
     }
 
     /// Waits until someone else has changed the task, or the server stops its steps.
     pub async fn superseded(&self, version: u64) {
-        self.until(|news| news.supersedes(version).then_some(())).await;
+        self.until(&self.board.changed, |news| news.supersedes(version).then_some(())).await;
     }
 
     pub fn is_superseded(&self, version: u64) -> bool {

@@ -57,11 +57,21 @@ pub fn not_found(id: &str) -> Error {
 }
 
 impl Engine {
-    /// Pages never change, so no transaction is needed.
     pub(super) async fn story(&self, record: &Arc<Record>) -> Result<Story> {
+        self.story_with(record, false, |_| {}).await
+    }
+
+    /// With `bulk`, the pages of bulk are visited on the way. Pages never change, so no transaction is needed.
+    pub(super) async fn story_with(
+        &self,
+        record: &Arc<Record>,
+        bulk: bool,
+        mut visit: impl FnMut(Entry),
+    ) -> Result<Story> {
         let (mut paged, mut position) = (OpenLog::default(), 0);
         while position < record.paged {
-            self.read_on(record, &mut position, false, |entry| paged.push(&entry)).await?;
+            let sort = |entry: Entry| if entry.is_bulk() { visit(entry) } else { paged.push(&entry) };
+            self.read_on(record, &mut position, bulk, sort).await?;
         }
         Ok(Story { record: record.clone(), paged })
     }

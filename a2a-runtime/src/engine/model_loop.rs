@@ -161,7 +161,7 @@ impl Engine {
                     Ok(turn) if turn.calls.len() > MOST_CALLS => {
                         Ending::Internal(format!("the model made {} calls in one turn", turn.calls.len()))
                     }
-                    Ok(turn) => Ending::Output(json!(turn)),
+                    Ok(turn) => crate::agent::json::write(&turn).map_or_else(Ending::Internal, Ending::Output),
                     Err(ModelError::Unavailable { .. }) => unavailable(),
                     Err(ModelError::CutOff) => {
                         failed("cut_off", "The model's reply was cut off by a length limit or a content filter.")

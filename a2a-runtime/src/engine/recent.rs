@@ -7,7 +7,8 @@ use crate::store::Uuid;
 use std::sync::{Arc, Mutex};
 
 const SLOTS: usize = 1024;
-const LARGEST_RECORD: usize = 8 << 10;
+/// Of a record without its tail, which has its own bound. Decoded, JSON can take ninety times its length.
+const LARGEST_RECORD: usize = 1 << 10;
 
 /// What it gives may be stale, so it is good only as the base of a change, which the store checks.
 pub struct Recent(Vec<Mutex<Option<Arc<Record>>>>);
@@ -22,9 +23,12 @@ impl Recent {
         &self.0[task.as_u128() as usize % SLOTS]
     }
 
-    pub fn keep(&self, Sealed { record, write, .. }: &Sealed) {
-        if record.paused().is_some() && write.body.len() <= LARGEST_RECORD {
+    /// Keeps a pause, and forgets one that is over.
+    pub fn note(&self, Sealed { record, write, .. }: &Sealed) {
+        if record.paused().is_some() && write.body.len() - record.tail.bytes().len() <= LARGEST_RECORD {
             *lock(self.slot(record.id)) = Some(record.clone());
+        } else {
+            self.take(record.id);
         }
     }
 

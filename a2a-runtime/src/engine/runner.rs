@@ -128,7 +128,7 @@ impl Runner {
     async fn start(&self, work: Work, terms: Terms, call: &Call, running: &Running, span: Span) -> Option<Body> {
         let (engine, record) = (&self.engine, &self.record);
         let past = if terms.takes_context {
-            Some(Box::pin(patiently(&self.watch, || engine.past(record))).await?)
+            Some(Box::pin(patiently(self.watch.superseded(record.version), || engine.past(record))).await?)
         } else {
             None
         };

@@ -10,10 +10,7 @@ use super::stream::Events;
 use super::{Actor, Engine, Origin, Result, push_is_off, shutting_down};
 use crate::protocol::json::Pieces;
 use crate::protocol::{Content, Error, Event, Message, Metadata, PushConfig, Role, SendRequest, Task};
-use futures_util::FutureExt;
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 
 /// A message that is well formed, with what its request says beside it.
 pub struct Incoming {
@@ -86,8 +83,11 @@ impl Engine {
         match self.accept(incoming).await? {
             Accepted::Whole(event) => Ok(Sent::Whole(trimmed(*event, view).into())),
             Accepted::Task { mut record, watch, run } => {
-                if let Some(run) = run.filter(|_| waits) {
-                    until_fault(run, &watch).await;
+                match run {
+                    // A step outlasts a failing store, but its sender is told at once.
+                    Some(run) if waits => run.until(watch.trouble()).await,
+                    Some(run) => run.detach(),
+                    None => {}
                 }
                 while waits && record.running().is_some() {
                     record = watch.after(record.version).await?;
@@ -103,7 +103,7 @@ impl Engine {
         match self.accept(incoming).await? {
             Accepted::Whole(event) => Ok(Events::only(trimmed(*event, view))),
             Accepted::Task { record, watch, run } => {
-                let began_step = run.map(drop).is_some();
+                let began_step = run.map(Errand::detach).is_some();
                 self.stream_send(record, watch, began_step, view, held).await
             }
         }
@@ -160,13 +160,6 @@ impl Engine {
             Ok(())
         }
     }
-}
-
-/// A step outlasts a failing store, but its sender is told at once. The step reports its own faults, so
-/// a look after each poll misses none.
-async fn until_fault(mut run: Errand<()>, watch: &Watch) {
-    poll_fn(|cx| if run.poll_unpin(cx).is_ready() || watch.has_fault() { Poll::Ready(()) } else { Poll::Pending })
-        .await;
 }
 
 fn trimmed(mut event: Event, view: View) -> Event {

@@ -55,15 +55,17 @@ impl Engine {
     }
 
     pub(super) async fn snapshot(&self, record: &Arc<Record>, view: View) -> Result<Snapshot> {
-        let story = self.story(record).await?;
-        let is_output_paged = record.paged > 0 && record.counts.has_output;
-        if view.artifacts && !is_output_paged && !record.counts.has_other_artifacts {
-            return Ok(Snapshot { story, artifacts: None, view });
+        let story_has_all = !record.counts.has_other_artifacts && (record.paged == 0 || !record.counts.has_output);
+        if story_has_all || !view.artifacts {
+            return Ok(Snapshot {
+                story: self.story(record).await?,
+                artifacts: (!view.artifacts).then(Vec::new),
+                view,
+            });
         }
-        let (mut artifacts, mut position) = (Artifacts::default(), 0);
-        while view.artifacts && position < record.log_length() {
-            self.read_on(record, &mut position, true, |entry| artifacts.add(record, &entry)).await?;
-        }
+        let mut artifacts = Artifacts::default();
+        let story = self.story_with(record, true, |entry| artifacts.add(record, &entry)).await?;
+        record.tail.iter().for_each(|entry| artifacts.add(record, &entry));
         Ok(Snapshot { story, artifacts: Some(artifacts.list), view })
     }
 }

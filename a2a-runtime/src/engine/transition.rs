@@ -199,6 +199,8 @@ impl Engine {
         let media_type;
         let parts = match kind {
             OutputKind::Nothing | OutputKind::Reply => OutputParts::None,
+            // The kind is what the schema says, which a hand-written one can get wrong.
+            OutputKind::Text if !value.is_string() => OutputParts::JsonText,
             OutputKind::Text => OutputParts::Text,
             // A data part that holds `null` reads as a part with nothing in it.
             OutputKind::Json if value.is_null() => OutputParts::JsonText,

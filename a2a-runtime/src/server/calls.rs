@@ -46,7 +46,7 @@ pub struct Call<'a> {
 
 pub enum Answer {
     Sent(Sent),
-    Once(Box<Output>),
+    Once(Output),
     Stream(Events),
 }
 
@@ -54,7 +54,7 @@ pub enum Answer {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Output {
-    Task(Task),
+    Task(Box<Task>),
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
     PushConfig(PushConfig),
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
@@ -112,8 +112,10 @@ impl App {
             Operation::Subscribe => {
                 return Box::pin(engine.subscribe(&Actor::Caller(caller), params.parse()?)).await.map(Answer::Stream);
             }
-            Operation::Get => Output::Task(engine.get(&Actor::Caller(caller), params.parse()?).await?),
-            Operation::Cancel => Output::Task(Box::pin(engine.cancel(&Actor::Caller(caller), params.parse()?)).await?),
+            Operation::Get => Output::Task(engine.get(&Actor::Caller(caller), params.parse()?).await?.into()),
+            Operation::Cancel => {
+                Output::Task(Box::pin(engine.cancel(&Actor::Caller(caller), params.parse()?)).await?.into())
+            }
             Operation::List => Box::pin(self.list(caller, params.parse()?)).await?,
             Operation::ExtendedCard => {
                 check_tenant(params.parse::<TaskRequest>()?.tenant.as_ref())?;
@@ -125,7 +127,7 @@ impl App {
             }
             _ => return Err(crate::engine::push_is_off()),
         };
-        Ok(Answer::Once(output.into()))
+        Ok(Answer::Once(output))
     }
 
     async fn list(&self, caller: Caller, request: ListRequest) -> Result<Output, Error> {

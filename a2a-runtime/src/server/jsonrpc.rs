@@ -109,7 +109,7 @@ async fn respond(app: &App, request: &mut Parts, caller: Caller, body: &str, str
         }
         (Ok(Answer::Sent(sent)), Version::V0_3) => json(StatusCode::OK, &success(id, v0_3::event(&sent.into(), false))),
         (Ok(Answer::Once(output)), Version::V1) => json(StatusCode::OK, &success(id, output)),
-        (Ok(Answer::Once(output)), Version::V0_3) => json(StatusCode::OK, &success(id, old_output(*output))),
+        (Ok(Answer::Once(output)), Version::V0_3) => json(StatusCode::OK, &success(id, old_output(output))),
         (Ok(Answer::Stream(events)), _) => {
             let id = id.to_owned();
             sse::stream(events, move |frames, item, is_last| match (item, version) {

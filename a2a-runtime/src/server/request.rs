@@ -155,10 +155,13 @@ impl App {
 
     async fn read(&self, body: &mut Body) -> Result<String, Error> {
         let (limits, mut bytes) = (&self.engine.limits, Vec::new());
-        while !body.is_end_stream() {
+        loop {
             if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > limits.body_bytes as u64 {
                 return Err(ErrorKind::TooLarge
                     .because(format!("The request's body is over the limit of {} bytes.", limits.body_bytes)));
+            }
+            if body.is_end_stream() {
+                break;
             }
             match tokio::time::timeout(limits.request_stall, body.frame()).await {
                 Ok(None) => break,

@@ -149,3 +149,21 @@ async fn the_reply_to_a_send_is_the_task_as_it_is_read_later() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_result_that_is_not_the_string_its_schema_promises_is_still_text() {
+    #[derive(serde::Serialize, schemars::JsonSchema)]
+    struct Serial(#[schemars(with = "String")] u32);
+    struct Stamper;
+
+    #[a2a_agent]
+    impl Stamper {
+        /// Gives a serial number.
+        #[skill]
+        async fn stamp(&self) -> Serial {
+            Serial(123)
+        }
+    }
+
+    assert_eq!(serve(Server::new(Stamper)).await.0.send(call("stamp")).await.output(), "123\n");
+}

@@ -6,8 +6,8 @@ use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::path::Path;
 use std::time::Duration;
 
-/// "A2A\0", in the file's header.
-const APPLICATION_ID: i32 = 0x4132_4100;
+/// "A2AT", in the file's header.
+const APPLICATION_ID: i32 = 0x4132_4154;
 
 /// How long a write waits for an outside program that holds the database.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
