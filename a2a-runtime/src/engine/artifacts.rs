@@ -11,30 +11,25 @@ pub const OUTPUT: &str = "output";
 #[derive(Default)]
 pub struct Artifacts {
     pub list: Vec<Artifact>,
-    /// By id, for all but the first: most tasks have only that.
+    /// By id.
     places: BTreeMap<String, usize>,
 }
 
 impl Artifacts {
     pub fn add(&mut self, record: &Record, entry: &Entry) {
         if let Entry::Chunk { name, part, append: true, .. } = entry
-            && let Some(place) = self.place_of(name)
+            && let Some(&place) = self.places.get(*name)
         {
             return append(&mut self.list[place].parts, part.read());
         }
         let Some(artifact) = entry.artifact(record) else { return };
-        match self.place_of(&artifact.artifact_id) {
-            Some(place) => self.list[place] = artifact,
-            None if self.list.is_empty() => self.list = vec![artifact],
+        match self.places.get(&artifact.artifact_id) {
+            Some(&place) => self.list[place] = artifact,
             None => {
                 self.places.insert(artifact.artifact_id.clone(), self.list.len());
                 self.list.push(artifact);
             }
         }
-    }
-
-    fn place_of(&self, id: &str) -> Option<usize> {
-        if self.list.first()?.artifact_id == id { Some(0) } else { self.places.get(id).copied() }
     }
 }
 

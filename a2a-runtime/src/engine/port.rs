@@ -50,19 +50,19 @@ impl Body {
     /// `facts` are for a method that takes a context.
     pub fn start(engine: &Arc<Engine>, facts: Option<Facts>, run: Run, blocking: bool, span: Span) -> Self {
         static UNREAD: LazyLock<Context> = LazyLock::new(Context::detached);
-        let port = facts.is_some().then(|| {
-            Arc::new(StepPort {
-                engine: engine.clone(),
-                queue: Mutex::default(),
-                room: Semaphore::new(QUEUE_BYTES as usize),
-                emitted: Notify::new(),
-                stopped: Notify::new(),
-                watches_for_stop: AtomicBool::new(false),
-            })
-        });
-        let context = match facts.zip(port.clone()) {
-            Some((facts, port)) => Context { facts: Arc::new(facts), port: Some(port) },
-            None => UNREAD.clone(),
+        let (context, port) = match facts {
+            Some(facts) => {
+                let port = Arc::new(StepPort {
+                    engine: engine.clone(),
+                    queue: Mutex::default(),
+                    room: Semaphore::new(QUEUE_BYTES as usize),
+                    emitted: Notify::new(),
+                    stopped: Notify::new(),
+                    watches_for_stop: AtomicBool::new(false),
+                });
+                (Context { facts: Arc::new(facts), port: Some(port.clone()) }, Some(port))
+            }
+            None => (UNREAD.clone(), None),
         };
         let body = run(engine.catalog.instance.clone(), context).instrument(span);
         let task = if blocking { tokio::spawn(on_a_thread(body)) } else { tokio::spawn(body) };

@@ -62,27 +62,6 @@ pub enum ErrorKind {
     Unavailable,
 }
 
-/// Every kind, in the order of the enum.
-const REASONS: [(ErrorKind, &str); ErrorKind::Unavailable as usize + 1] = [
-    (ErrorKind::Parse, "JSON_PARSE"),
-    (ErrorKind::InvalidRequest, "INVALID_REQUEST"),
-    (ErrorKind::MethodNotFound, "METHOD_NOT_FOUND"),
-    (ErrorKind::InvalidParams, "INVALID_PARAMS"),
-    (ErrorKind::Internal, "INTERNAL_ERROR"),
-    (ErrorKind::TaskNotFound, "TASK_NOT_FOUND"),
-    (ErrorKind::TaskNotCancelable, "TASK_NOT_CANCELABLE"),
-    (ErrorKind::PushNotSupported, "PUSH_NOTIFICATION_NOT_SUPPORTED"),
-    (ErrorKind::Unsupported, "UNSUPPORTED_OPERATION"),
-    (ErrorKind::ContentTypeNotSupported, "CONTENT_TYPE_NOT_SUPPORTED"),
-    (ErrorKind::ExtendedCardNotConfigured, "EXTENDED_AGENT_CARD_NOT_CONFIGURED"),
-    (ErrorKind::VersionNotSupported, "VERSION_NOT_SUPPORTED"),
-    (ErrorKind::Unauthenticated, "UNAUTHENTICATED"),
-    (ErrorKind::Forbidden, "PERMISSION_DENIED"),
-    (ErrorKind::TooLarge, "REQUEST_TOO_LARGE"),
-    (ErrorKind::OverQuota, "QUOTA_EXCEEDED"),
-    (ErrorKind::Unavailable, "UNAVAILABLE"),
-];
-
 impl ErrorKind {
     /// The JSON-RPC error code.
     pub fn code(self) -> i32 {
@@ -105,12 +84,55 @@ impl ErrorKind {
 
     /// The `reason` of the error's `google.rpc.ErrorInfo`.
     pub fn reason(self) -> &'static str {
-        REASONS[self as usize].1
+        match self {
+            Self::Parse => "JSON_PARSE",
+            Self::InvalidRequest => "INVALID_REQUEST",
+            Self::MethodNotFound => "METHOD_NOT_FOUND",
+            Self::InvalidParams => "INVALID_PARAMS",
+            Self::Internal => "INTERNAL_ERROR",
+            Self::TaskNotFound => "TASK_NOT_FOUND",
+            Self::TaskNotCancelable => "TASK_NOT_CANCELABLE",
+            Self::PushNotSupported => "PUSH_NOTIFICATION_NOT_SUPPORTED",
+            Self::Unsupported => "UNSUPPORTED_OPERATION",
+            Self::ContentTypeNotSupported => "CONTENT_TYPE_NOT_SUPPORTED",
+            Self::ExtendedCardNotConfigured => "EXTENDED_AGENT_CARD_NOT_CONFIGURED",
+            Self::VersionNotSupported => "VERSION_NOT_SUPPORTED",
+            Self::Unauthenticated => "UNAUTHENTICATED",
+            Self::Forbidden => "PERMISSION_DENIED",
+            Self::TooLarge => "REQUEST_TOO_LARGE",
+            Self::OverQuota => "QUOTA_EXCEEDED",
+            Self::Unavailable => "UNAVAILABLE",
+        }
     }
 
-    #[cfg(feature = "client")]
+    /// A kind that is added to [`Self::reason`] goes here too.
+    #[cfg(any(test, feature = "client"))]
+    const ALL: [Self; 17] = {
+        use ErrorKind::*;
+        [
+            Parse,
+            InvalidRequest,
+            MethodNotFound,
+            InvalidParams,
+            Internal,
+            TaskNotFound,
+            TaskNotCancelable,
+            PushNotSupported,
+            Unsupported,
+            ContentTypeNotSupported,
+            ExtendedCardNotConfigured,
+            VersionNotSupported,
+            Unauthenticated,
+            Forbidden,
+            TooLarge,
+            OverQuota,
+            Unavailable,
+        ]
+    };
+
+    #[cfg(any(test, feature = "client"))]
     pub(crate) fn of_reason(reason: &str) -> Option<Self> {
-        REASONS.iter().find(|(_, known)| *known == reason).map(|(kind, _)| *kind)
+        Self::ALL.into_iter().find(|kind| kind.reason() == reason)
     }
 
     /// An error of this kind.
@@ -147,8 +169,10 @@ impl Error {
 
 #[cfg(test)]
 mod tests {
+    use super::ErrorKind;
+
     #[test]
     fn each_kind_has_its_own_reason() {
-        assert!(super::REASONS.iter().all(|(kind, reason)| kind.reason() == *reason));
+        assert_eq!(ErrorKind::ALL.map(|kind| ErrorKind::of_reason(kind.reason())), ErrorKind::ALL.map(Some));
     }
 }

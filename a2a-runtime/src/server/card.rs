@@ -14,7 +14,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_MODIFIED_SINCE, IF_NONE
 use http::request::Parts;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// What [`Deployment`] decides, and so may differ from the built card.
 const DEPLOYMENT_FIELDS: [&str; 10] = [
@@ -49,7 +49,7 @@ impl Cards {
     }
 
     fn get(&self, contract: &Contract, deployment: Deployment) -> Arc<Rendered> {
-        let slot = &mut self.last.lock().unwrap_or_else(PoisonError::into_inner)[usize::from(deployment.v0_3)];
+        let slot = &mut crate::lock(&self.last)[usize::from(deployment.v0_3)];
         slot.take_if(|rendered| rendered.deployment != deployment);
         let render = || {
             let body = Bytes::from(contract.card(&deployment).to_string());

@@ -189,7 +189,7 @@ impl App {
 }
 
 pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
-    let mut json = Pieces::default();
+    let mut json = Pieces::with_room(1000);
     json.value(value);
     encoded(status, json)
 }
