@@ -2,7 +2,7 @@
 
 use crate::Impact::{self, BreaksCallers, BreaksPausedTasks, Safe};
 use crate::{Difference, schema};
-use a2a_runtime::contract::{Contract, Output, OutputKind, ResumePoint, Skill, Who};
+use a2a_runtime::contract::{Contract, Output, OutputKind, ResumePoint, Skill, Takes, Who};
 use serde_json::{Value, json};
 
 /// The differences between two contracts, the breaking ones first. It is empty only if they are equal.
@@ -98,10 +98,13 @@ impl Notes<'_> {
             if old.approval.is_some() || old.review {
                 self.note(BreaksPausedTasks, "it was removed, and tasks may wait for its approval or review");
             }
+            if old.retried {
+                self.note(BreaksPausedTasks, "it was removed, and tasks may wait for its next try");
+            }
             return self.note(BreaksCallers, "it was removed");
         };
         self.form("argument", &old.input, &new.input);
-        if old.approval.is_some() {
+        if old.approval.is_some() || old.retried {
             let mut stored = schema::of_received("stored argument", &old.input, &new.input);
             stored.retain(|change| change.is_breaking);
             self.changes(BreaksPausedTasks, &stored);
@@ -115,7 +118,7 @@ impl Notes<'_> {
         let errors = |skill: &Skill| skill.errors.clone().unwrap_or(Value::Bool(false));
         self.changes(BreaksCallers, &schema::of_sent("error", &errors(old), &errors(new)));
         self.access(old, new);
-        self.labels(&json!(old), &json!(new), &["name", "description", "tags", "examples"]);
+        self.labels(&json!(old), &json!(new), &["name", "description", "tags", "examples", "retried"]);
     }
 
     /// Who may call a skill, with which files, and who has a say in it.
@@ -148,17 +151,29 @@ impl Notes<'_> {
         let Some(old) = old else { return self.note(Safe, "it was added") };
         let Some(new) = new else {
             let remedy = format!("if it was renamed, keep the old name with `#[resume(name = {:?})]`", old.name);
-            return self.note(BreaksPausedTasks, format!("it was removed; {remedy}"));
+            let stranded = match old.takes {
+                Takes::Answer => String::new(),
+                other => format!(", and {} may be stored for it", stored_calls(other)),
+            };
+            return self.note(BreaksPausedTasks, format!("it was removed{stranded}; {remedy}"));
         };
+        if old.takes != new.takes {
+            let (was, now, stored) = (taken(old.takes), taken(new.takes), stored_calls(old.takes));
+            return self
+                .note(BreaksPausedTasks, format!("it now takes {now}, not {was}, so stored {stored} cannot go on"));
+        }
         if (&old.stored_state, &old.state) != (&new.stored_state, &new.state) {
             let mut changes = schema::of_stored(&old.stored_state, &old.state, &new.state);
             changes.retain(|change| change.is_breaking);
             if changes.is_empty() {
-                self.note(Safe, "its state changed, and stored pauses still load");
+                self.note(Safe, format!("its state changed, and stored {} still load", stored_calls(old.takes)));
             }
             self.changes(BreaksPausedTasks, &changes);
         }
-        self.form("answer", &old.answer, &new.answer);
+        match old.takes {
+            Takes::Answer => self.form("answer", &old.answer, &new.answer),
+            _ => self.changes(BreaksPausedTasks, &schema::of_received("stored value", &old.answer, &new.answer)),
+        }
         self.output(BreaksPausedTasks, &old.output, &new.output);
         self.answerer(&old.answered_by, &new.answered_by);
     }
@@ -213,6 +228,24 @@ fn named(who: &Who) -> String {
         Who::Person => "a person".into(),
         Who::Scope(scope) => format!("a holder of `{scope}`"),
         other => format!("{other:?}"),
+    }
+}
+
+fn taken(takes: Takes) -> &'static str {
+    match takes {
+        Takes::Answer => "an answer",
+        Takes::Signal => "a signal",
+        Takes::Nothing => "only its state",
+        _ => "something else",
+    }
+}
+
+/// What may be stored for a resume method that takes this.
+fn stored_calls(takes: Takes) -> &'static str {
+    match takes {
+        Takes::Answer => "pauses",
+        Takes::Nothing => "waits, deadlines and clean-ups",
+        _ => "waits",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{Error, SecurityScheme, files};
 use a2a_runtime::Agent;
-use a2a_runtime::contract::{Contract, Deployment};
+use a2a_runtime::contract::{Contract, Deployment, Takes};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fs;
@@ -115,7 +115,8 @@ fn schemas(contract: &Contract) -> Result<BTreeMap<String, &Value>, Error> {
             .into_iter()
             .filter_map(|(suffix, schema)| Some((&skill.id, suffix, schema?)))
     });
-    let of_answers = contract.resume_points.iter().map(|point| (&point.name, answer, &point.answer));
+    let answered = contract.resume_points.iter().filter(|point| point.takes == Takes::Answer);
+    let of_answers = answered.map(|point| (&point.name, answer, &point.answer));
     let mut schemas = BTreeMap::new();
     for (method, suffix, schema) in of_skills.chain(of_answers) {
         if schemas.insert(format!("{method}{suffix}"), schema).is_some() {

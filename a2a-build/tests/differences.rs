@@ -53,6 +53,18 @@ enum More {
 
 changes! {
     nothing: { #[skill] fn s(n: u8); } => { #[skill] fn s(n: u8); } [];
+    a_method_that_takes_only_its_state_is_removed: { #[resume] fn r(); } => {}
+        ["breaking for paused tasks: resume method `r`: it was removed, and waits, deadlines and clean-ups may be stored \
+          for it; if it was renamed, keep the old name with `#[resume(name = \"r\")]`"];
+    a_wait_becomes_a_pause: { #[resume] fn r(#[signal] n: u8); } => { #[resume] fn r(#[answer] n: u8); }
+        ["breaking for paused tasks: resume method `r`: it now takes an answer, not a signal, so stored waits cannot go on"];
+    a_signals_parameter_is_renamed: { #[resume] fn r(#[signal] n: u8); } => { #[resume] fn r(#[signal] m: u8); } [];
+    a_signals_type_changes: { #[resume] fn r(#[signal] n: bool); } => { #[resume] fn r(#[signal] n: String); }
+        ["breaking for paused tasks: resume method `r`: the stored value `signal` can no longer be false",
+         "breaking for paused tasks: resume method `r`: the stored value `signal` can no longer be true"];
+    a_skill_that_is_retried_is_removed: { #[skill(idempotent, retry_for = "1h")] fn s(); } => {}
+        ["breaking for callers: skill `s`: it was removed",
+         "breaking for paused tasks: skill `s`: it was removed, and tasks may wait for its next try"];
     a_skill_is_replaced: { #[skill] fn s(); } => { #[skill] fn t(); }
         ["breaking for callers: skill `s`: it was removed", "safe: skill `t`: it was added"];
     a_required_argument_is_added: { #[skill] fn s(); } => { #[skill] fn s(n: u8); }

@@ -22,8 +22,9 @@ pub const SKILL: &[&str] = &[
     "cost",
     "idempotent",
     "timeout",
+    "retry_for",
 ];
-pub const RESUME: &[&str] = &["name", "cost", "idempotent", "timeout", "answered_by"];
+pub const RESUME: &[&str] = &["name", "cost", "idempotent", "timeout", "retry_for", "answered_by"];
 pub const VARIANT: &[&str] = &["code", "rejected", "internal"];
 
 pub enum Value {
@@ -102,7 +103,9 @@ fn read_entry(input: ParseStream, known: &[&str]) -> syn::Result<(Ident, Value)>
             "`accepts` takes a list of media types: write `accepts = [\"image/*\", \"application/pdf\"]`".into(),
         ),
         "cost" => (number, "`cost` takes a whole number above zero: write `cost = 1`".into()),
-        "timeout" => (milliseconds, "`timeout` takes a length of time with its unit: write `timeout = \"30s\"`".into()),
+        "timeout" | "retry_for" => {
+            (milliseconds, format!("`{name}` takes a length of time with its unit: write `{name} = \"30s\"`"))
+        }
         "approval" | "answered_by" => {
             (who, format!("say who may answer: `{name} = caller`, `{name} = person` or `{name} = scope(\"…\")`"))
         }

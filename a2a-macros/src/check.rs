@@ -19,6 +19,7 @@ pub fn agent(agent: &Agent, errors: &mut Errors) {
     }
     for (index, method) in agent.methods.iter().enumerate() {
         id(method, errors);
+        keys(method, errors);
         if method.role == Role::Skill {
             skill(method, errors);
         }
@@ -127,16 +128,41 @@ pub fn parameters(method: &Method, errors: &mut Errors) {
             errors.at(&field.name, format!("two parameters are both `{}` in JSON: rename one", field.json_name()));
         }
     }
-    let mut answers = method.taking(Source::Answer);
-    if method.role == Role::Resume && answers.next().is_none() {
-        errors.at(&method.name, "a resume method receives the caller's answer: mark one parameter with `#[answer]`");
-    }
-    for extra in answers {
-        let message = match method.role {
-            Role::Skill => "a skill has arguments, not an answer: remove `#[answer]`, or mark the method `#[resume]`",
-            Role::Resume => "a pause has one answer: put these values in one struct and mark that with `#[answer]`",
+    given(method, errors);
+}
+
+/// What a resume method takes beside its state.
+fn given(method: &Method, errors: &mut Errors) {
+    let first = method.given().next().map(|parameter| parameter.source);
+    for extra in method.given().skip(usize::from(method.role == Role::Resume)) {
+        let message = match (method.role, first, extra.source) {
+            (Role::Skill, _, Source::Answer) => {
+                "a skill has arguments, not an answer: remove `#[answer]`, or mark the method `#[resume]`"
+            }
+            (Role::Skill, ..) => {
+                "a skill has arguments, not a signal: remove `#[signal]`, or mark the method `#[resume]`"
+            }
+            (_, Some(Source::Answer), Source::Answer) => {
+                "a pause has one answer: put these values in one struct and mark that with `#[answer]`"
+            }
+            _ => "a resume method goes on after one answer or one signal: wait for the other in a second method",
         };
         errors.at(&extra.name, message);
+    }
+    let reshapes = |attr: &&syn::Attribute| !attr.path().is_ident("doc");
+    if let Some(attr) = method.taking(Source::Signal).flat_map(|signal| &signal.attrs).find(reshapes) {
+        errors.at(attr, "the host writes a signal as its type does: put this attribute on the type");
+    }
+}
+
+/// Keys that need another key, or a parameter.
+fn keys(method: &Method, errors: &mut Errors) {
+    if let (Some(key), None) = (method.keys.key("retry_for"), method.keys.key("idempotent")) {
+        errors.at(key, "a retry runs the step again, which must be safe: add `idempotent`, or remove `retry_for`");
+    }
+    if let (Some(key), None) = (method.keys.key("answered_by"), method.taking(Source::Answer).next()) {
+        errors
+            .at(key, "nobody is asked before this method runs: mark a parameter `#[answer]`, or remove `answered_by`");
     }
 }
 

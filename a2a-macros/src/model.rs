@@ -47,6 +47,27 @@ pub enum Source {
     Field,
     Context,
     Answer,
+    Signal,
+}
+
+impl Source {
+    /// What the attribute `#[answer]` or `#[signal]` makes of its parameter.
+    fn marked_by(attr: &Attribute) -> Option<Self> {
+        match attr.path().get_ident()?.to_string().as_str() {
+            "answer" => Some(Self::Answer),
+            "signal" => Some(Self::Signal),
+            _ => None,
+        }
+    }
+
+    /// The name of that attribute.
+    pub fn mark(self) -> Option<&'static str> {
+        match self {
+            Self::Answer => Some("answer"),
+            Self::Signal => Some("signal"),
+            Self::Field | Self::Context => None,
+        }
+    }
 }
 
 pub struct Parameter {
@@ -94,9 +115,10 @@ impl Method {
     fn read(function: &mut Function, self_ty: &Type, errors: &mut Errors) -> Option<Self> {
         let marks: Vec<Attribute> = function.attrs.extract_if(.., |attr| role(attr).is_some()).collect();
         let Some(mark) = marks.first() else {
-            let answer = typed(function).flat_map(|input| &input.attrs).find(|attr| is_answer(attr)).cloned();
-            if let Some(answer) = answer {
-                errors.at(answer, "`#[answer]` belongs in a resume method: mark this one `#[resume]`");
+            let marked = |attr: &Attribute| Some((attr.clone(), Source::marked_by(attr)?.mark()?));
+            let stray = typed(function).flat_map(|input| &input.attrs).find_map(marked);
+            if let Some((attr, mark)) = stray {
+                errors.at(attr, format!("`#[{mark}]` belongs in a resume method: mark this one `#[resume]`"));
                 function.remove_parameter_attributes();
             }
             return None;
@@ -156,6 +178,11 @@ impl Method {
         quote!(#(#cfgs)* #lints)
     }
 
+    /// The parameters that are marked as what a resume method is given beside its state. There should be one at most.
+    pub fn given(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(|parameter| parameter.source.mark().is_some())
+    }
+
     pub fn taking(&self, source: Source) -> impl Iterator<Item = &Parameter> {
         self.parameters.iter().filter(move |parameter| parameter.source == source)
     }
@@ -165,14 +192,18 @@ impl Parameter {
     fn read(index: usize, input: &PatType, ty: Type, errors: &mut Errors) -> Self {
         // A reference to any named type is taken for the context; a trait then tells whether it is.
         let is_unsized = |ty: &Type| matches!(ty, Type::Slice(_)) || ty.to_token_stream().to_string() == "str";
-        let source = match ungrouped(&ty) {
-            _ if input.attrs.iter().any(is_answer) => Source::Answer,
-            Type::Reference(reference) if !is_unsized(ungrouped(&reference.elem)) => Source::Context,
-            _ => Source::Field,
+        let mut marks = input.attrs.iter().filter_map(|attr| Some((attr, Source::marked_by(attr)?)));
+        let source = match (marks.next(), ungrouped(&ty)) {
+            (Some((_, marked)), _) => marked,
+            (None, Type::Reference(reference)) if !is_unsized(ungrouped(&reference.elem)) => Source::Context,
+            (None, _) => Source::Field,
         };
-        let name = match (&*input.pat, source) {
+        if let Some((second, _)) = marks.next() {
+            errors.at(second, "a parameter takes one `#[answer]` or one `#[signal]`: remove this one");
+        }
+        let name = match (&*input.pat, source.mark()) {
             (Pat::Ident(pattern), _) => pattern.ident.clone(),
-            (_, Source::Answer) => format_ident!("answer"),
+            (_, Some(mark)) => format_ident!("{mark}"),
             (pattern, _) => {
                 if source == Source::Field {
                     errors.at(
@@ -193,7 +224,7 @@ impl Parameter {
 
     /// The name in JSON. A leading underscore only tells rustc that the parameter is unused.
     pub fn json_name(&self) -> String {
-        let name = self.name.unraw().to_string();
+        let name = if self.source == Source::Signal { "signal".into() } else { self.name.unraw().to_string() };
         name.strip_prefix('_').unwrap_or(&name).to_owned()
     }
 
@@ -213,10 +244,6 @@ fn role(attr: &Attribute) -> Option<Role> {
         "resume" => Some(Role::Resume),
         _ => None,
     }
-}
-
-fn is_answer(attr: &Attribute) -> bool {
-    attr.path().is_ident("answer")
 }
 
 fn typed(function: &Function) -> impl Iterator<Item = &PatType> {

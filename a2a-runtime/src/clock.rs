@@ -6,8 +6,8 @@ use tokio::sync::watch;
 
 /// A clock for tests, which stands still until it is moved. Clones share one time.
 ///
-/// It decides when pauses expire, when tasks are deleted and when allowances are renewed. The time limits of steps and
-/// connections stay on tokio's clock.
+/// It decides when waits end, when pauses expire, when tasks are deleted and when allowances are renewed. The time limits of steps and
+/// connections stay on tokio's clock. [`Handle::advance`](crate::Handle::advance) moves it, and waits for what that sets going.
 ///
 /// ```
 /// # use a2a_runtime::{ManualClock, Server};
@@ -63,6 +63,12 @@ impl Clock {
             Self::System => Timestamp::now(),
             Self::Manual(clock) => clock.now(),
         }
+    }
+
+    /// How much real time passes until it shows `time`. A manual clock gets there only by being moved.
+    pub fn real_time_until(&self, time: Timestamp) -> Duration {
+        let left = Duration::from_micros((time.as_micros() - self.now().as_micros()).try_into().unwrap_or(0));
+        if matches!(self, Self::Manual(_)) && !left.is_zero() { Duration::MAX } else { left }
     }
 
     /// Waits for so much real time, or until a manual clock no longer shows the time `seen`.

@@ -67,12 +67,16 @@ mod user_agent;
 use lock::lock;
 
 pub use a2a_macros::{SkillError, a2a_agent, resume, skill};
+pub use agent::abandoned::{Abandoned, Why};
 pub use agent::approval::{Approval, Decision};
 pub use agent::caller::Caller;
-pub use agent::context::{ArtifactWriter, Context, EarlierTask};
+pub use agent::context::{ArtifactWriter, Context};
+pub use agent::continuation::Continuation;
 pub use agent::failure::SkillError;
-pub use agent::step::{Continuation, Reply, Step};
-pub use agent::{Agent, BoxError};
+pub use agent::port::EarlierTask;
+pub use agent::signal::Signal;
+pub use agent::step::{Reply, Step, Wait};
+pub use agent::{Agent, BoxError, takes};
 pub use async_trait::async_trait;
 pub use protocol::Part;
 
@@ -101,7 +105,7 @@ pub mod contract {
 
 /// What nearly every agent needs.
 pub mod prelude {
-    pub use crate::{Agent, Approval, BoxError, Context, Decision, Part, Reply, SkillError, Step};
+    pub use crate::{Agent, Approval, BoxError, Context, Decision, Part, Reply, Signal, SkillError, Step};
     #[cfg(feature = "server")]
     pub use crate::{ServeError, Server};
     pub use crate::{a2a_agent, resume, skill};
@@ -111,13 +115,14 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::agent::Agent;
-    pub use crate::agent::bounds::{Answer, Argument, Borrowed, Feedback, State};
+    pub use crate::agent::bounds::{Answer, Argument, Borrowed, Feedback, SignalValue, State};
     pub use crate::agent::caller::Who;
     pub use crate::agent::definition::Definition;
     pub use crate::agent::dispatch::{Probe, makes_a_task, returns, sendable, traits};
     pub use crate::agent::failure::{ErrorField, ErrorVariant, PublicError, SkillError};
     pub use crate::agent::keys::{AgentKeys, MethodKeys};
-    pub use crate::agent::step::{AnswerOf, Continuation, OtherAnswer};
+    pub use crate::agent::pairing::{AnswerOf, OtherAnswer};
+    pub use crate::agent::{continuation::Continuation, takes};
     pub use crate::protocol::Failure;
     pub use {crate::__if_client as if_client, schemars, serde};
 

@@ -35,7 +35,7 @@ pub struct Limits {
     pub memory_bytes: u64,
     /// How much of that one authenticated caller may hold. 384 MiB.
     pub memory_bytes_per_caller: u64,
-    /// The steps that run at once. 10,000.
+    /// The steps that run at once. 10,000. Those that a wait or a clean-up starts take at most half of the places.
     pub running_steps: usize,
     /// The open streams of one authenticated caller. 1,000.
     pub streams_per_caller: usize,
@@ -43,6 +43,12 @@ pub struct Limits {
     pub paused_per_caller: u64,
     /// The push notification configs of one task. 10.
     pub push_configs_per_task: usize,
+    /// The clean-ups that one call of a skill has registered at a time. 100. A step that passes it fails with `too_large`.
+    pub clean_ups_per_call: usize,
+    /// The size of a signal's value as JSON. 64 KiB.
+    pub signal_bytes: usize,
+    /// The signals that are kept at a time. 1,000,000.
+    pub signals: u64,
     /// How long a client may stall while it sends a request. 30 seconds.
     pub request_stall: Duration,
     /// How long a connection may wait for its next request. 620 seconds, which is longer than load balancers keep one.
@@ -69,6 +75,9 @@ impl Default for Limits {
             streams_per_caller: 1000,
             paused_per_caller: 100_000,
             push_configs_per_task: 10,
+            clean_ups_per_call: 100,
+            signal_bytes: 64 << 10,
+            signals: 1_000_000,
             request_stall: Duration::from_secs(30),
             idle_connection: Duration::from_secs(620),
             reader_stall: Duration::from_secs(60),
@@ -87,6 +96,7 @@ impl Limits {
             ("id_bytes", self.id_bytes, 36..=1024),
             ("page_size", self.page_size, 1..=10_000),
             ("body_bytes", self.body_bytes, 0..=LARGEST_ENTRY),
+            ("signal_bytes", self.signal_bytes, 0..=LARGEST_ENTRY),
         ];
         match ranges.into_iter().find(|(_, value, range)| !range.contains(value)) {
             Some((name, value, range)) => {

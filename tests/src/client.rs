@@ -69,6 +69,11 @@ pub trait Json {
         self.value()["status"]["message"]["parts"].items().last().expect("a status message")["text"].string()
     }
 
+    /// What a working task waits for, if anything.
+    fn wait(&self) -> &Value {
+        &self.value()["status"]["message"]["metadata"]["wait"]
+    }
+
     fn continuation(&self) -> &Value {
         &self.value()["status"]["message"]["metadata"]["continuation"]
     }

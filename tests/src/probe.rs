@@ -1,7 +1,10 @@
 //! The agent that black-box tests, crash tests and the benchmark run against.
 
 use a2a_runtime::prelude::*;
+use a2a_runtime::protocol::ErrorKind;
 use a2a_runtime::{BearerTokens, Caller};
+use axum::extract::Path;
+use axum::http::StatusCode;
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,6 +37,10 @@ impl Effects {
     pub fn effects(&self) -> Vec<(String, String)> {
         read_effects(self.0.path())
     }
+
+    pub fn words(&self) -> Vec<String> {
+        self.effects().into_iter().map(|(_, word)| word).collect()
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -54,6 +61,14 @@ enum How {
     Late,
     Internal,
     Panic,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Then {
+    Ask,
+    Fail,
+    Sleep,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -255,6 +270,106 @@ impl Probe {
         self.record(cx, "twice").map(|()| format!("twice {target}"))
     }
 
+    /// Goes on after a time.
+    #[skill]
+    async fn later(&self, ms: u32) -> Step<String> {
+        ProbeContinuation::later_woke().after(millis(ms))
+    }
+
+    #[resume]
+    async fn later_woke(&self, cx: &Context) -> std::io::Result<String> {
+        self.record(cx, "later").map(|()| "woke".into())
+    }
+
+    /// Takes so many steps in all, one straight after the other.
+    #[skill]
+    async fn steps(&self, #[schemars(range(min = 1))] count: u32) -> Step<String> {
+        self.steps_next(count, 1).await
+    }
+
+    #[resume]
+    async fn steps_next(&self, count: u32, step: u32) -> Step<String> {
+        if step < count {
+            ProbeContinuation::steps_next(count, step + 1).now()
+        } else {
+            Step::done(format!("{count} steps"))
+        }
+    }
+
+    /// Waits for a signal, and returns its text.
+    #[skill]
+    async fn shipment(&self, key: String, deadline_ms: Option<u32>) -> Step<String> {
+        let arrived = ProbeContinuation::shipment_arrived();
+        match deadline_ms {
+            Some(ms) => arrived.or_after(millis(ms), ProbeContinuation::shipment_late()).wait_for(Signal::new(key)),
+            None => arrived.wait_for(Signal::new(key)),
+        }
+    }
+
+    #[resume]
+    async fn shipment_arrived(&self, cx: &Context, #[signal] text: String) -> std::io::Result<String> {
+        self.record(cx, "shipment").map(|()| text)
+    }
+
+    #[resume]
+    async fn shipment_late(&self) -> String {
+        "gave up".into()
+    }
+
+    /// Asks for an approval, and asks again after a time.
+    #[skill]
+    async fn remind(&self, ms: u32) -> Step<String> {
+        ProbeContinuation::remind_granted().or_after(millis(ms), ProbeContinuation::remind_again()).ask("Go ahead?")
+    }
+
+    #[resume]
+    async fn remind_again(&self, cx: &Context) -> std::io::Result<Step<String>> {
+        self.record(cx, "remind").map(|()| ProbeContinuation::remind_granted().ask("This is a reminder. Go ahead?"))
+    }
+
+    #[resume]
+    async fn remind_granted(&self, #[answer] _granted: Approval) -> String {
+        "granted".into()
+    }
+
+    /// Reserves something, which is undone unless the task completes.
+    #[skill]
+    async fn reserve(&self, cx: &Context, then: Then) -> Result<Step<String>, ProbeError> {
+        cx.on_abandon(ProbeContinuation::reserve_undo()).await.map_err(std::io::Error::other)?;
+        self.record(cx, "reserve")?;
+        match then {
+            Then::Ask => Ok(ProbeContinuation::reserve_kept().ask("Keep it?")),
+            Then::Fail => Err(ProbeError::Refused),
+            Then::Sleep => {
+                wait(60_000).await;
+                Ok(Step::done("kept".into()))
+            }
+        }
+    }
+
+    #[resume]
+    async fn reserve_kept(&self, #[answer] _granted: Approval) -> String {
+        "kept".into()
+    }
+
+    #[resume]
+    async fn reserve_undo(&self, cx: &Context) -> std::io::Result<()> {
+        self.record(cx, "undo")
+    }
+
+    /// Fails so many times, and then recovers.
+    #[skill(idempotent, retry_for = "1m")]
+    async fn flaky(&self, cx: &Context, failures: u32) -> std::io::Result<&'static str> {
+        self.record(cx, "flaky")?;
+        let effects = self.effects.as_deref().map(read_effects).unwrap_or_default();
+        let tries = effects.iter().filter(|(effect, _)| effect == cx.effect_id()).count();
+        if tries > failures as usize {
+            Ok("recovered")
+        } else {
+            Err(std::io::Error::other("SECRET-MARKER in an outage"))
+        }
+    }
+
     async fn pass_gate(&self) {
         while self.gate.as_ref().is_some_and(|gate| gate.exists()) {
             wait(5).await;
@@ -270,7 +385,25 @@ impl Probe {
 }
 
 async fn wait(ms: u32) {
-    tokio::time::sleep(Duration::from_millis(ms.into())).await;
+    tokio::time::sleep(millis(ms)).await;
+}
+
+fn millis(ms: u32) -> Duration {
+    Duration::from_millis(ms.into())
+}
+
+/// Adds `POST /signals/<key>`, which sets that signal to its body, a JSON string.
+pub fn with_signal_route(server: Server) -> Server {
+    let handle = server.handle();
+    let set = async move |Path(key): Path<String>, body: String| {
+        let text: String = serde_json::from_str(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        match handle.signal(Signal::new(key), text).await {
+            Ok(_) => Ok(StatusCode::NO_CONTENT),
+            Err(error) if error.kind == ErrorKind::Internal => Err((StatusCode::SERVICE_UNAVAILABLE, error.message)),
+            Err(error) => Err((StatusCode::BAD_REQUEST, error.message)),
+        }
+    };
+    server.routes(axum::Router::new().route("/signals/{key}", axum::routing::post(set)))
 }
 
 pub fn chunk(index: u32) -> String {

@@ -15,7 +15,7 @@ pub fn expand(methods: &[Expansion], identity: &TokenStream) -> Option<(TokenStr
     let resumes: Vec<_> = methods.iter().filter(|expansion| expansion.method.role == Role::Resume).collect();
     let agent = &resumes.first()?.agent.name;
     let name = format_ident!("{}Continuation", agent, span = Span::call_site());
-    let doc = format!("The points at which a paused task of `{agent}` can go on.");
+    let doc = format!("The points at which a task of `{agent}` can go on.");
     let constructors = resumes.iter().map(|resume| resume.stand_in().unwrap_or_else(|| resume.constructor(identity)));
     Some((
         quote!(#[doc = #doc] #[derive(Clone, Copy, Debug)] pub struct #name;),
@@ -28,25 +28,30 @@ impl Expansion<'_> {
         let Self { method, runtime, agent, .. } = self;
         let state = self.fields(Purpose::State);
         let types = state.parameters.iter().map(|parameter| &parameter.ty);
-        let answer = method.taking(Source::Answer).next().map(|parameter| &parameter.ty);
-        // A constant cannot depend on a generic parameter, so such an answer is checked when the step ends.
-        let decides = answer
-            .filter(|answer| !mentions(answer, &agent.generics))
-            .map(|answer| quote!({ use #runtime::OtherAnswer as _; #runtime::AnswerOf::<#answer>::DECIDES }));
         let output = without_generic_error(&method.output, &agent.generics);
-        let continuation = quote!(#runtime::Continuation<#output, #answer, #decides>);
+        let given = match method.given().next().map(|parameter| (parameter.source, &parameter.ty)) {
+            None => quote!((), #runtime::takes::Nothing),
+            Some((Source::Signal, value)) => quote!(#value, #runtime::takes::Signal),
+            // A constant cannot depend on a generic parameter, so such an answer is checked when the step ends.
+            Some((_, answer)) if mentions(answer, &agent.generics) => quote!(#answer),
+            Some((_, answer)) => {
+                let decides = quote!({ use #runtime::OtherAnswer as _; #runtime::AnswerOf::<#answer>::DECIDES });
+                quote!(#answer, #runtime::takes::Answer<#decides>)
+            }
+        };
+        let continuation = quote!(#runtime::Continuation<#output, #given>);
         let generics = needed_by(quote!(#(#types)* #continuation), &agent.generics);
         let (inherited, vis, name, where_clause) =
             (method.inherited(), &method.vis, generated(&method.name), &generics.where_clause);
         let (id, signature, checks, probe, value) =
             (method.id(), state.signature(), state.checks(), state.probe(), state.value());
-        let doc = format!("Goes on in `{name}` with this state, once the caller has answered.");
+        let doc = format!("Goes on in `{name}` with this state.");
         quote! {
             #inherited
             #[doc = #doc]
             #vis fn #name #generics(#signature) -> #continuation #where_clause {
                 #checks
-                #probe.__a2a_codec().continuation(#identity, #id, &#value).__a2a_deciding()
+                #probe.__a2a_codec().continuation(#identity, #id, &#value)
             }
         }
     }

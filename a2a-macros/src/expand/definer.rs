@@ -31,19 +31,24 @@ impl Expansion<'_> {
         });
         let read_output = quote_spanned!(output.span()=> #at_output::returns(#shape, (&#shape.error()).__a2a_errors()));
         let (call, generated) = (self.call(), Span::mixed_site().located_at(method.name.span()));
-        let (checks, register) = match method.taking(Source::Answer).next() {
-            None => {
+        let (checks, register) = match method.role {
+            Role::Skill => {
                 let arguments = self.fields(Purpose::Argument);
                 let (probe, mut checks) = (arguments.probe(), arguments.checks());
                 checks.extend(self.review_check());
                 (checks, quote_spanned!(generated=> #definition.skill(#keys, #probe.__a2a_reader(), #returns, #call)))
             }
             // The state is checked where it is written: in the continuation's constructor.
-            Some(parameter) => {
-                let (ty, answer) = (&parameter.ty, self.fields(Purpose::Answer));
-                let (state, probe) = (self.fields(Purpose::State).probe(), answer.probe());
-                let register = quote_spanned!(generated=> #definition.resume(#keys.answering::<#ty>(), #state.__a2a_codec(), #probe.__a2a_reader(), #returns, #call));
-                (answer.checks(), register)
+            Role::Resume => {
+                let takes = match method.given().next().map(|parameter| (parameter.source, &parameter.ty)) {
+                    None => quote!(taking_nothing()),
+                    Some((Source::Signal, _)) => quote!(taking_a_signal()),
+                    Some((_, answer)) => quote!(answering::<#answer>()),
+                };
+                let given = self.fields(self.given_purpose());
+                let (state, probe) = (self.fields(Purpose::State).probe(), given.probe());
+                let register = quote_spanned!(generated=> #definition.resume(#keys.#takes, #state.__a2a_codec(), #probe.__a2a_reader(), #returns, #call));
+                (given.checks(), register)
             }
         };
         let (inherited, name) = (method.inherited(), self.definer_name());
@@ -84,7 +89,7 @@ impl Expansion<'_> {
             let (field, span) = (&parameter.name, parameter.ty.span());
             match parameter.source {
                 Source::Field => quote!(#input.#field),
-                Source::Answer => quote!(#answer.#field),
+                Source::Answer | Source::Signal => quote!(#answer.#field),
                 Source::Context => {
                     let (runtime, cx) = (located_at(self.runtime, span), local("cx", span));
                     let ty = match ungrouped(&parameter.ty) {

@@ -13,6 +13,7 @@ use syn::spanned::Spanned;
 pub enum Purpose {
     Argument,
     Answer,
+    SignalValue,
     State,
     /// Arguments, on the client's side.
     Sent,
@@ -51,7 +52,7 @@ impl<'a> Fields<'a> {
         let Self { name, runtime, generics, purpose, .. } = self;
         let readable = quote!(#runtime::serde::de::DeserializeOwned + #runtime::schemars::JsonSchema);
         let bound = match purpose {
-            Purpose::Argument | Purpose::Answer => readable,
+            Purpose::Argument | Purpose::Answer | Purpose::SignalValue => readable,
             Purpose::State => quote!(#runtime::serde::Serialize + #readable),
             Purpose::Sent => quote!(#runtime::serde::Serialize),
         };

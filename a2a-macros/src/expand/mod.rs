@@ -97,8 +97,17 @@ struct Expansion<'a> {
 
 impl Expansion<'_> {
     fn fields(&self, purpose: Purpose) -> Fields<'_> {
-        let source = if purpose == Purpose::Answer { Source::Answer } else { Source::Field };
+        let source = match purpose {
+            Purpose::Answer => Source::Answer,
+            Purpose::SignalValue => Source::Signal,
+            _ => Source::Field,
+        };
         Fields::new(purpose, self.index, self.method.taking(source).collect(), &self.agent.generics, self.runtime)
+    }
+
+    /// The struct for what a resume method takes beside its state. It is empty if there is nothing.
+    fn given_purpose(&self) -> Purpose {
+        if self.method.taking(Source::Signal).next().is_some() { Purpose::SignalValue } else { Purpose::Answer }
     }
 
     /// Takes the place of a function that is made from a method with a mistake. Its type holds that
@@ -110,8 +119,11 @@ impl Expansion<'_> {
     }
 
     fn structs(&self) -> TokenStream {
-        let purposes: &[_] =
-            if self.method.role == Role::Skill { &[Purpose::Argument] } else { &[Purpose::State, Purpose::Answer] };
+        let purposes: &[_] = if self.method.role == Role::Skill {
+            &[Purpose::Argument]
+        } else {
+            &[Purpose::State, self.given_purpose()]
+        };
         purposes.iter().map(|purpose| self.fields(*purpose).declaration(&self.method.inherited())).collect()
     }
 }

@@ -11,7 +11,7 @@ impl Shop {
     }
 
     #[resume]
-    fn pay(&self, _granted: Approval) {}
+    fn pay(&self) {}
 }
 
 fn main() {}

@@ -4,7 +4,7 @@
 
 use super::context::Context;
 use super::contract::{Output as Shape, OutputKind};
-use super::step::{Ending, Next, Reply, Request, Step};
+use super::step::{Ending, Next, Reply, Step, Until};
 use super::{BoxError, json, schema};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -36,7 +36,20 @@ pub trait Answer {
 impl<T: DeserializeOwned + JsonSchema> Answer for T {}
 
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be stored while the task is paused",
+    message = "`{Self}` cannot be the value of a signal",
+    label = "needs `Serialize`, `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]` to the type",
+    note = "only an `#[answer]` can be an `Approval`, so that no signal stands in for an approver"
+)]
+pub trait SignalValue {
+    fn check() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + JsonSchema> SignalValue for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored while the task waits",
     label = "needs `Serialize`, `Deserialize` and `JsonSchema`",
     note = "add `#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]` to the type, or keep an id in its place"
 )]
@@ -134,10 +147,11 @@ impl<T: Serialize + JsonSchema> Output for Step<T> {
     fn into_ending(self) -> Ending {
         match self.0 {
             Next::Done(output) => output.into_ending(),
-            Next::Pause(at, Request::Answer(question)) => Ending::Pause(at, Request::Answer(question)),
-            Next::Pause(at, Request::Authorization(text)) => Ending::Pause(at, Request::Authorization(text)),
-            Next::Pause(at, Request::Review(draft)) => {
-                json::write(&draft).map_or_else(unwritable, |draft| Ending::Pause(at, Request::Review(draft)))
+            Next::Later(onward, Until::Answer(question)) => Ending::Later(onward, Until::Answer(question)),
+            Next::Later(onward, Until::Authorization(text)) => Ending::Later(onward, Until::Authorization(text)),
+            Next::Later(onward, Until::Wait(wait)) => Ending::Later(onward, Until::Wait(wait)),
+            Next::Later(onward, Until::Review(draft)) => {
+                json::write(&draft).map_or_else(unwritable, |draft| Ending::Later(onward, Until::Review(draft)))
             }
         }
     }

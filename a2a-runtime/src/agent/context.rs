@@ -1,14 +1,17 @@
 //! What a running step can see and do.
 
-use super::BoxFuture;
+use super::abandoned::{Abandoned, Why};
 use super::caller::Caller;
-use crate::protocol::json::to_text;
-use crate::protocol::{Content, Error, Message, Metadata, Part, Task};
+use super::continuation::Continuation;
+use super::pairing::{EndsCleanUp, TakesOnlyState};
+use super::port::{Earlier, EarlierTask, Emission, Facts, Port, lazy};
+use crate::protocol::{Error, ErrorKind, Message, Metadata, Part};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::pin::Pin;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError};
+use std::time::SystemTime;
 
 /// A step's view of its task. Take it as a `&Context` parameter; clone it to move it into a thread.
 ///
@@ -35,86 +38,54 @@ pub struct Context {
     pub(crate) port: Option<Arc<dyn Port>>,
 }
 
-pub(crate) struct Facts {
-    pub task_id: String,
-    pub context_id: String,
-    pub effect_id: String,
-    pub caller: Caller,
-    pub message: Lazy<Message>,
-    pub history: Lazy<Vec<Message>>,
-    pub metadata: Metadata,
-    pub extensions: http::Extensions,
-    pub round: u32,
-    pub previous_draft: Option<Value>,
-    pub is_previewing: AtomicBool,
-}
-
-impl Facts {
-    /// Those of a step with no task, no message and no history.
-    pub fn of(caller: Caller) -> Self {
-        Self {
-            task_id: String::new(),
-            context_id: String::new(),
-            effect_id: String::new(),
-            caller,
-            message: lazy(Message::default),
-            history: lazy(Vec::new),
-            metadata: Metadata::new(),
-            extensions: http::Extensions::new(),
-            round: 1,
-            previous_draft: None,
-            is_previewing: AtomicBool::new(false),
-        }
-    }
-}
-
-/// What few steps read, and so is decoded only when asked for.
-pub(crate) type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
-
-pub(crate) fn lazy<T>(make: impl FnOnce() -> T + Send + 'static) -> Lazy<T> {
-    LazyLock::new(Box::new(make))
-}
-
-/// The engine's side of a context.
-pub(crate) trait Port: Send + Sync {
-    /// Waits for room in the step's queue, not for a commit.
-    fn emit(&self, emission: Emission) -> BoxFuture<'_, ()>;
-    fn is_canceled(&self) -> bool;
-    fn canceled(&self) -> BoxFuture<'_, ()>;
-    fn earlier_tasks<'a>(&'a self, facts: &'a Facts, which: Earlier) -> BoxFuture<'a, Result<Vec<EarlierTask>, Error>>;
-}
-
-pub(crate) enum Emission {
-    Progress(String),
-    Preview { text: String, append: bool },
-    Chunk { name: Arc<str>, part: Part, append: bool, last: bool },
-}
-
-impl Emission {
-    /// The bytes that the skill put in it.
-    pub fn size(&self) -> u64 {
-        let part = match self {
-            Self::Progress(text) | Self::Preview { text, .. } => return text.len() as u64,
-            Self::Chunk { part, .. } => part,
-        };
-        let content = match &part.content {
-            Content::Text(text) | Content::Url(text) => text.len(),
-            Content::Raw(bytes) => bytes.len(),
-            Content::Data(data) => to_text(data).len(),
-        };
-        (content + if part.metadata.is_empty() { 0 } else { to_text(&part.metadata).len() }) as u64
-    }
-}
-
-pub(crate) enum Earlier {
-    Referenced,
-    Latest(usize),
-}
-
 impl Context {
-    /// A context with no task behind it, for calling a method directly. What is emitted goes nowhere.
+    /// A context with no task behind it, for calling a method directly. What is emitted or registered goes nowhere.
+    ///
+    /// ```
+    /// # use a2a_runtime::{Caller, Context};
+    /// let cx = Context::detached().with_caller(Caller::new("clerk")).with_effect_id("first");
+    /// assert_eq!((cx.caller().id(), cx.effect_id()), (Some("clerk"), "first"));
+    /// ```
     pub fn detached() -> Self {
-        Self { facts: Arc::new(Facts::of(Caller::anonymous())), port: None }
+        Self { facts: Arc::new(Facts::of(Caller::anonymous(), SystemTime::now().into())), port: None }
+    }
+
+    /// A detached context like this one, but with this caller.
+    pub fn with_caller(&self, caller: Caller) -> Self {
+        self.detached_with(|facts| facts.caller = caller)
+    }
+
+    /// The same, with one more file in its message.
+    pub fn with_file(&self, file: Part) -> Self {
+        let mut message = self.message().clone();
+        message.parts.push(file);
+        self.detached_with(|facts| facts.message = lazy(|| message))
+    }
+
+    /// The same, with this task id.
+    pub fn with_task_id(&self, id: impl Into<String>) -> Self {
+        self.detached_with(|facts| facts.task_id = id.into())
+    }
+
+    /// The same, with this context id.
+    pub fn with_context_id(&self, id: impl Into<String>) -> Self {
+        self.detached_with(|facts| facts.context_id = id.into())
+    }
+
+    /// The same, with this effect id.
+    pub fn with_effect_id(&self, id: impl Into<String>) -> Self {
+        self.detached_with(|facts| facts.effect_id = id.into())
+    }
+
+    /// The same, as a clean-up gets it. `effect_id` is that of the step which registered the clean-up.
+    pub fn with_abandoned(&self, why: Why, effect_id: impl Into<String>) -> Self {
+        self.detached_with(|facts| facts.abandoned = Some(Abandoned { why, effect_id: effect_id.into() }))
+    }
+
+    fn detached_with(&self, change: impl FnOnce(&mut Facts)) -> Self {
+        let mut facts = self.facts.copy();
+        change(&mut facts);
+        Self { facts: Arc::new(facts), port: None }
     }
 
     /// The task's id. Empty in a skill that returns a [`Reply`](crate::Reply).
@@ -127,9 +98,14 @@ impl Context {
         &self.facts.context_id
     }
 
-    /// Names this step, even when it runs again after a crash. Pass it on as an idempotency key.
+    /// Names this step, even when it runs again after a crash or a failure. Pass it on as an idempotency key.
     pub fn effect_id(&self) -> &str {
         &self.facts.effect_id
+    }
+
+    /// When this step began, by the server's clock, which a test can move.
+    pub fn started_at(&self) -> SystemTime {
+        self.facts.started.into()
     }
 
     /// The task's owner, whoever answered its last pause.
@@ -143,7 +119,7 @@ impl Context {
         format!("{}:{owner}:{}", owner.len(), self.context_id())
     }
 
-    /// The message that gave this method its arguments or its answer.
+    /// The message that gave this method its arguments or its answer. A method with neither gets that of the step before.
     pub fn message(&self) -> &Message {
         &self.facts.message
     }
@@ -165,7 +141,7 @@ impl Context {
 
     /// What a tower layer attached to the owner's request.
     ///
-    /// There is none when an approver, the host's handle or a restart set the step going.
+    /// There is none when an approver, the host's handle, a wait or a restart set the step going.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
         self.facts.extensions.get()
     }
@@ -209,6 +185,71 @@ impl Context {
             Some(port) => port.canceled().await,
             None => std::future::pending().await,
         }
+    }
+
+    /// Registers a clean-up, which runs if the skill's call ends with no result. It is on disk when this returns, so call
+    /// this before the effect that it undoes, and do not have that effect after an error.
+    ///
+    /// ```
+    /// # use a2a_runtime::prelude::*;
+    /// # struct Hotel;
+    /// #[a2a_agent]
+    /// impl Hotel {
+    ///     /// Holds a room until the booking is confirmed.
+    ///     #[skill]
+    ///     async fn hold(&self, cx: &Context, room: u16) -> Result<Step<u16>, BoxError> {
+    ///         cx.on_abandon(HotelContinuation::release(room)).await?;
+    ///         println!("holding room {room}");
+    ///         Ok(HotelContinuation::confirmed(room).ask("Book it?"))
+    ///     }
+    ///
+    ///     #[resume]
+    ///     fn confirmed(&self, room: u16, #[answer] _approval: Approval) -> u16 {
+    ///         room
+    ///     }
+    ///
+    ///     #[resume]
+    ///     fn release(&self, room: u16) {
+    ///         println!("releasing room {room}");
+    ///     }
+    /// }
+    /// ```
+    pub fn on_abandon<R: EndsCleanUp, A, K: TakesOnlyState>(
+        &self,
+        clean_up: Continuation<R, A, K>,
+    ) -> Pin<Box<dyn Future<Output = Result<(), Error>> + Send + '_>> {
+        let call = clean_up.onward.to;
+        // Boxed, since rustc would report a wrong continuation again at each use of an `impl Future`.
+        Box::pin(async move {
+            let repeats = {
+                let mut registered = self.facts.registered.lock().unwrap_or_else(PoisonError::into_inner);
+                registered.push(call.clone());
+                registered.iter().filter(|earlier| **earlier == call).count() - 1
+            };
+            self.change_clean_ups(Emission::CleanUp { call, repeats }).await
+        })
+    }
+
+    /// Drops all clean-ups of this call of the skill, because its work is past undoing. That is on disk when this returns.
+    pub async fn drop_clean_ups(&self) -> Result<(), Error> {
+        self.facts.registered.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.change_clean_ups(Emission::DropCleanUps).await
+    }
+
+    async fn change_clean_ups(&self, change: Emission) -> Result<(), Error> {
+        let Some(port) = &self.port else { return Ok(()) };
+        if self.task_id().is_empty() || self.abandoned().is_some() {
+            let rule =
+                "Only a step of a task has clean-ups. A clean-up has none, nor has a skill that returns a `Reply`.";
+            return Err(ErrorKind::Unsupported.because(rule));
+        }
+        let stopped = || ErrorKind::Interrupted.because("The step was stopped before it could change its clean-ups.");
+        port.commit(change).await.then_some(()).ok_or_else(stopped)
+    }
+
+    /// In a clean-up: why it runs, and for which step.
+    pub fn abandoned(&self) -> Option<&Abandoned> {
+        self.facts.abandoned.as_ref()
     }
 
     /// Tells the caller how the work is going. It is the status message, and no part of the history.
@@ -266,23 +307,5 @@ impl ArtifactWriter {
     async fn write(&mut self, part: Part, last: bool) {
         self.context.emit(Emission::Chunk { name: self.name.clone(), part, append: self.begun, last }).await;
         self.begun = true;
-    }
-}
-
-/// Another task of the same owner, from [`Context::referenced_tasks`] or [`Context::latest_tasks`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct EarlierTask {
-    /// The skill that it was given to, if any.
-    pub skill: Option<String>,
-    /// The task as its owner sees it.
-    pub task: Task,
-    pub(crate) output: Option<Value>,
-}
-
-impl EarlierTask {
-    /// Its result, if it completed with a `T`.
-    pub fn output<T: DeserializeOwned>(&self) -> Option<T> {
-        T::deserialize(self.output.as_ref()?).ok()
     }
 }

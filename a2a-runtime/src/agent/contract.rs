@@ -64,6 +64,9 @@ pub struct Skill {
     pub accepts: Vec<String>,
     /// Whether the caller ends its tasks.
     pub review: bool,
+    /// Whether it has `retry_for`, so that its arguments are stored between tries.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retried: bool,
     /// Who must approve before it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Who>,
@@ -84,18 +87,41 @@ pub struct Skill {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ResumePoint {
-    /// What stored pauses know it by.
+    /// What stored pauses, waits and clean-ups know it by.
     pub name: String,
+    /// What it takes beside its state.
+    #[serde(default, skip_serializing_if = "Takes::is_answer")]
+    pub takes: Takes,
     /// Who may answer.
     pub answered_by: Who,
     /// The schema of the state that it loads.
     pub state: Value,
     /// The schema of the state that a pause stores for it.
     pub stored_state: Value,
-    /// The schema of its answer, as a pause publishes it.
+    /// The schema of its answer, as a pause publishes it. A signal's value is the property `signal` of an object.
     pub answer: Value,
     /// What it ends in.
     pub output: Output,
+}
+
+/// What a resume method takes beside its state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Takes {
+    /// A caller's answer.
+    #[default]
+    Answer,
+    /// The value of a signal.
+    Signal,
+    /// Nothing, so it goes on at a time or a deadline, or is a clean-up.
+    Nothing,
+}
+
+impl Takes {
+    fn is_answer(&self) -> bool {
+        *self == Self::Answer
+    }
 }
 
 /// What a method ends in.
@@ -143,7 +169,8 @@ impl Contract {
     #[doc(hidden)]
     pub fn closed(mut self) -> Self {
         let inputs = self.skills.iter_mut().map(|skill| &mut skill.input);
-        for schema in inputs.chain(self.resume_points.iter_mut().map(|point| &mut point.answer)) {
+        let answered = self.resume_points.iter_mut().filter(|point| point.takes.is_answer());
+        for schema in inputs.chain(answered.map(|point| &mut point.answer)) {
             *schema = closing::closed(schema.take());
         }
         self

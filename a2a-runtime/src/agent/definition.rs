@@ -2,7 +2,7 @@
 
 use super::caller::Who;
 use super::context::Context;
-use super::contract::{Contract, Provider, ResumePoint, Skill};
+use super::contract::{Contract, Provider, ResumePoint, Skill, Takes};
 use super::dispatch::{Codec, Reader, Returns};
 use super::failure::{self, ErrorVariant};
 use super::keys::{AgentKeys, AnswerType, MethodKeys};
@@ -44,9 +44,11 @@ pub(crate) struct Method {
     pub cost: u64,
     pub idempotent: bool,
     pub timeout: Option<Duration>,
+    pub retry_for: Option<Duration>,
     /// Not `async`, so it may hold its thread.
     pub blocking: bool,
     pub takes_context: bool,
+    pub takes: Takes,
     pub answer_type: AnswerType,
     /// The parameter's name, if the answer is published bare and not as that one property.
     pub bare_answer: Option<String>,
@@ -104,6 +106,7 @@ impl Definition {
         self.contract.skills.push(Skill {
             name: name.unwrap_or_else(|| id.clone()),
             tags: if tags.is_empty() { vec![id.clone()] } else { tags },
+            retried: keys.retry_for.is_some(),
             approval: who,
             input: schema,
             errors: None,
@@ -127,7 +130,10 @@ impl Definition {
         call: Invoke<S, A, R>,
     ) {
         let output = returns.shape.clone();
-        let (answer_schema, bare_answer) = published_answer((answer.schema)());
+        let (answer_schema, bare_answer) = match keys.takes {
+            Takes::Answer => published_answer((answer.schema)()),
+            _ => ((answer.schema)(), None),
+        };
         let (read_answer, parameter) = (answer.read, bare_answer.clone());
         let trial_read: TrialRead = Arc::new(move |answer| match &parameter {
             Some(name) => read_answer(&Value::from_iter([(name, answer.clone())])).map(drop),
@@ -137,6 +143,7 @@ impl Definition {
         self.methods.resumes.push(Method { bare_answer, trial_read, ..method });
         self.contract.resume_points.push(ResumePoint {
             name: keys.name.unwrap_or(keys.id),
+            takes: keys.takes,
             answered_by: keys.who.unwrap_or(Who::Caller),
             state: (state.reader.schema)(),
             stored_state: (state.written_schema)(),
@@ -193,8 +200,10 @@ impl Method {
             cost: keys.cost,
             idempotent: keys.idempotent,
             timeout: keys.timeout,
+            retry_for: keys.retry_for,
             blocking: keys.blocking,
             takes_context: keys.takes_context,
+            takes: keys.takes,
             answer_type: keys.answer_type,
             bare_answer: None,
             prepare: Box::new(prepare),

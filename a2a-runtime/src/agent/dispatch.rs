@@ -4,9 +4,10 @@
 //! and one on the second takes all that is left.
 
 use super::bounds::{InternalError, NotReply, Output};
+use super::continuation::Continuation;
 use super::contract::Output as OutputShape;
 use super::failure::{self, ErrorVariant, SkillError};
-use super::step::{Continuation, Ending, Resumption};
+use super::step::{Ending, Resumption};
 use super::{BoxFuture, json, schema};
 use crate::causes::causes;
 use crate::protocol::{Failure, Violation};
@@ -70,7 +71,7 @@ pub struct Codec<T> {
 
 impl<T> Codec<T> {
     /// The state is read back at once, so that a pause which could never resume is never stored.
-    pub fn continuation<R, A>(&self, agent: &'static str, method: &'static str, state: &T) -> Continuation<R, A> {
+    pub fn continuation<R, A, K>(&self, agent: &'static str, method: &'static str, state: &T) -> Continuation<R, A, K> {
         let state = (self.write)(state).and_then(|state| match (self.reader.read)(&state) {
             Ok(_) => Ok(state),
             Err(Violation { field, description }) => Err(format!("`{field}` does not read back: {description}")),

@@ -2,6 +2,7 @@
 
 use super::approval::{Approval, Decision};
 use super::caller::Who;
+use super::contract::Takes;
 use std::any::TypeId;
 use std::time::Duration;
 
@@ -66,8 +67,10 @@ pub struct MethodKeys {
     pub(super) cost: u64,
     pub(super) idempotent: bool,
     pub(super) timeout: Option<Duration>,
+    pub(super) retry_for: Option<Duration>,
     pub(super) blocking: bool,
     pub(super) takes_context: bool,
+    pub(super) takes: Takes,
     pub(super) answer_type: AnswerType,
 }
 
@@ -90,6 +93,9 @@ impl MethodKeys {
         with_cost(cost: u64) => cost = cost;
         with_idempotent() => idempotent = true;
         with_timeout(millis: u64) => timeout = Some(Duration::from_millis(millis));
+        with_retry_for(millis: u64) => retry_for = Some(Duration::from_millis(millis));
+        taking_a_signal() => takes = Takes::Signal;
+        taking_nothing() => takes = Takes::Nothing;
     }
 
     pub fn answering<A: 'static>(self) -> Self {

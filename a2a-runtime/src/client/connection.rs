@@ -12,7 +12,7 @@ use std::time::Duration;
 use {
     super::rpc::IN_PROCESS_PATH,
     crate::agent::Agent,
-    crate::server::{ServeError, Server},
+    crate::server::{ServeError, Server, handle::Handle},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,6 +28,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Connection {
     pub(super) rpc: Rpc,
+    #[cfg(feature = "server")]
+    handle: Option<Handle>,
 }
 
 impl Connection {
@@ -38,7 +40,11 @@ impl Connection {
         // A redirect would carry a key in a header of the host's own to another server.
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let client = client.connect_timeout(CONNECT_TIMEOUT).build().map_err(CallError::transport)?;
-        Ok(Self { rpc: Rpc::new(Transport::Http(client, url)) })
+        Ok(Self {
+            rpc: Rpc::new(Transport::Http(client, url)),
+            #[cfg(feature = "server")]
+            handle: None,
+        })
     }
 
     /// Starts the agent in this process, with no socket and a memory store. No `A2A_*` variable of the server counts.
@@ -56,8 +62,14 @@ impl Connection {
         configure: impl FnOnce(Server) -> Server,
     ) -> Result<Self, ServeError> {
         let server = Server::new(agent).without_environment().store_url("memory");
-        let router = configure(server).path(IN_PROCESS_PATH).router().await?;
-        Ok(Self { rpc: Rpc::new(Transport::InProcess(router)) })
+        let server = configure(server).path(IN_PROCESS_PATH);
+        Ok(Self { handle: Some(server.handle()), rpc: Rpc::new(Transport::InProcess(server.router().await?)) })
+    }
+
+    /// The handle of an agent that runs in this process, with which a test sets signals and moves the clock.
+    #[cfg(feature = "server")]
+    pub fn handle(&self) -> Option<Handle> {
+        self.handle.clone()
     }
 
     /// The same connection, for the caller with this bearer token.

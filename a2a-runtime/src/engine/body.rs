@@ -6,26 +6,30 @@ use super::earlier;
 use super::memory::Reservation;
 use super::state::Engine;
 use crate::agent::BoxFuture;
-use crate::agent::context::{Context, Earlier, EarlierTask, Emission, Facts, Port};
+use crate::agent::context::Context;
+use crate::agent::port::{Earlier, EarlierTask, Emission, Facts, Port};
 use crate::agent::step::Ending;
 use crate::machine::step::Ended;
 use crate::protocol::Result;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use tokio::sync::{Mutex, Semaphore, mpsc};
+use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
 use tokio::task::{JoinError, JoinHandle};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// What a step may emit ahead of the store.
 const QUEUE_BYTES: u32 = 1 << 20;
 const EMISSION_OVERHEAD: u64 = 128;
 /// How long a step that watches for its cancellation gets to tidy up.
-const TIDY_UP: Duration = Duration::from_secs(5);
+pub const TIDY_UP: Duration = Duration::from_secs(5);
+
+/// An emission, and whom to tell once it is committed.
+type Queued = (Emission, Option<oneshot::Sender<()>>);
 
 struct StepPort {
     engine: Arc<Engine>,
-    emissions: mpsc::UnboundedSender<Emission>,
+    emissions: mpsc::UnboundedSender<Queued>,
     /// Bounds the channel, by bytes.
     room: Semaphore,
     /// For the earlier tasks that the step has read.
@@ -37,8 +41,12 @@ struct StepPort {
 /// Dropping it stops the code.
 pub struct Body {
     /// Unless the method takes no context.
-    port: Option<(Arc<StepPort>, mpsc::UnboundedReceiver<Emission>)>,
+    port: Option<(Arc<StepPort>, mpsc::UnboundedReceiver<Queued>)>,
     task: JoinHandle<Ended>,
+    /// Cancelled once code that has a thread has ended. Its tokio task can end before that.
+    thread_ended: Option<CancellationToken>,
+    /// Those who wait for the commit of the emissions that were last taken.
+    unconfirmed: Vec<oneshot::Sender<()>>,
 }
 
 impl Body {
@@ -59,8 +67,24 @@ impl Body {
             }
             None => (UNREAD.clone(), None),
         };
-        let code = code(context);
-        Self { port, task: if blocking { tokio::spawn(on_a_thread(Box::pin(code))) } else { tokio::spawn(code) } }
+        let (code, thread_ended) = (code(context), blocking.then(CancellationToken::new));
+        let task = match thread_ended.clone().map(CancellationToken::drop_guard) {
+            Some(guard) => tokio::spawn(on_a_thread(Box::pin(code), guard)),
+            None => tokio::spawn(code),
+        };
+        Self { port, task, thread_ended, unconfirmed: Vec::new() }
+    }
+
+    /// For code that has no task to emit to: waits for its end, or stops it at the time limit.
+    pub async fn run_alone(&mut self, limit: Duration) -> Ended {
+        let end = async {
+            loop {
+                if let (_, Some(ended)) = self.next().await {
+                    return ended;
+                }
+            }
+        };
+        tokio::time::timeout(limit, end).await.unwrap_or(Ended::TimedOut(limit))
     }
 
     /// Waits until the code has emitted something or has ended. It must not be called again after the end.
@@ -75,11 +99,31 @@ impl Body {
     }
 
     /// Empties the queue, which lets the code emit more. `first` has been taken from it already.
-    pub fn take_emissions(&mut self, first: Option<Emission>) -> Vec<Emission> {
+    pub fn take_emissions(&mut self, first: Option<Queued>) -> Vec<Emission> {
         let Some((port, emitted)) = &mut self.port else { return Vec::new() };
-        let emissions: Vec<_> = first.into_iter().chain(std::iter::from_fn(|| emitted.try_recv().ok())).collect();
+        let mut emissions = Vec::new();
+        for (emission, confirmation) in first.into_iter().chain(std::iter::from_fn(|| emitted.try_recv().ok())) {
+            emissions.push(emission);
+            self.unconfirmed.extend(confirmation);
+        }
         port.room.add_permits(emissions.iter().map(|emission| weight(emission) as usize).sum());
         emissions
+    }
+
+    /// Tells the code that the emissions which were taken have been committed.
+    pub fn confirm(&mut self) {
+        self.unconfirmed.drain(..).for_each(|confirmation| _ = confirmation.send(()));
+    }
+
+    /// Stops the code, and waits until it is no longer running.
+    pub async fn stopped(&mut self) {
+        self.stop();
+        if !self.task.is_finished() {
+            _ = (&mut self.task).await;
+        }
+        if let Some(thread_ended) = &self.thread_ended {
+            thread_ended.cancelled().await;
+        }
     }
 
     pub fn stop(&self) {
@@ -110,11 +154,11 @@ fn panicked(error: JoinError) -> Ended {
 }
 
 /// Takes at most half of tokio's blocking threads, since SQLite reads on them too.
-async fn on_a_thread(code: BoxFuture<'static, Ended>) -> Ended {
+async fn on_a_thread(code: BoxFuture<'static, Ended>, ended: DropGuard) -> Ended {
     static THREADS: Semaphore = Semaphore::const_new(256);
     let thread = THREADS.acquire().await;
     let run = move || {
-        let _thread = thread;
+        let _held = (thread, ended);
         tokio::runtime::Handle::current().block_on(code)
     };
     tokio::task::spawn_blocking(run).await.unwrap_or_else(panicked)
@@ -131,14 +175,26 @@ fn weight(emission: &Emission) -> u32 {
     (emission.size() + EMISSION_OVERHEAD).min(QUEUE_BYTES.into()) as u32
 }
 
+impl StepPort {
+    async fn queue(&self, queued: Queued) {
+        // Once the step is over, nothing more is kept.
+        if let Ok(room) = self.room.acquire_many(weight(&queued.0)).await {
+            room.forget();
+            _ = self.emissions.send(queued);
+        }
+    }
+}
+
 impl Port for StepPort {
     fn emit(&self, emission: Emission) -> BoxFuture<'_, ()> {
+        Box::pin(self.queue((emission, None)))
+    }
+
+    fn commit(&self, emission: Emission) -> BoxFuture<'_, bool> {
         Box::pin(async move {
-            // Once the step is over, nothing more is kept.
-            if let Ok(room) = self.room.acquire_many(weight(&emission)).await {
-                room.forget();
-                _ = self.emissions.send(emission);
-            }
+            let (confirmation, confirmed) = oneshot::channel();
+            self.queue((emission, Some(confirmation))).await;
+            matches!(self.stopped.run_until_cancelled(confirmed).await, Some(Ok(())))
         })
     }
 

@@ -6,7 +6,8 @@ use super::state::Engine;
 use crate::machine::access::{Actor, not_found};
 use crate::machine::wake;
 use crate::protocol::{ErrorKind, Result};
-use crate::store::Uuid;
+use crate::store::{ItemKind, Uuid};
+use crate::task::clean_up::{CleanUp, Owed, keys};
 use crate::task::format;
 use crate::task::record::Record;
 use std::sync::Arc;
@@ -14,21 +15,35 @@ use std::sync::Arc;
 /// `None` if another change came first.
 pub async fn cancel(engine: &Arc<Engine>, actor: &Actor, task: Uuid) -> Result<Option<Arc<Record>>> {
     let head = engine.tasks.store.head(task).await.map_err(Fault::store)?.ok_or_else(|| not_found(task))?;
-    let stand_in = Record::standing_in_for(&head);
+    let mut stand_in = Record::standing_in_for(&head);
     actor.check_controls(&stand_in)?;
     if head.state.is_terminal() {
         return Err(
             ErrorKind::TaskNotCancelable.because("The task has already ended, and what is stored of it is damaged.")
         );
     }
+    stand_in.clean_ups = registered_clean_ups(engine, task).await?;
     launch_unattended(engine, wake::cancel_damaged(&stand_in, engine.now())).await
 }
 
-/// For a task whose time has come, or whose step was cut off. A record that is intact is a newer build's to settle.
-pub async fn settle(engine: &Arc<Engine>, task: Uuid) -> Result<()> {
-    let row = engine.tasks.store.read(task).await.map_err(Fault::store)?;
-    if row.is_some_and(|row| !format::is_intact(&row.body)) {
-        cancel(engine, &Actor::Host, task).await?;
+/// What the record's list of clean-ups held. Those of a model's earlier calls may be owed already.
+async fn registered_clean_ups(engine: &Engine, task: Uuid) -> Result<Vec<Uuid>, Fault> {
+    let items = async |kind| engine.tasks.store.items(kind, keys(task), usize::MAX).await.map_err(Fault::store);
+    let lists = items(ItemKind::OWED_CLEAN_UPS).await?;
+    let owed: Vec<_> =
+        lists.iter().flat_map(|item| format::decode::<Owed>(&item.body)).flat_map(|owed| owed.left).collect();
+    let stored = items(ItemKind::CLEAN_UP).await?;
+    let mut registered: Vec<CleanUp> = stored.iter().flat_map(|item| format::decode(&item.body)).collect();
+    registered.sort_by_key(|clean_up| clean_up.place);
+    Ok(registered.into_iter().map(|clean_up| clean_up.effect).filter(|effect| !owed.contains(effect)).collect())
+}
+
+/// For a task whose time has come, or whose step was cut off. `false` if its record is intact, and so is a newer build's
+/// to settle.
+pub async fn settle(engine: &Arc<Engine>, task: Uuid) -> Result<bool> {
+    match engine.tasks.store.read(task).await.map_err(Fault::store)? {
+        Some(row) if format::is_intact(&row.body) => Ok(false),
+        Some(_) => cancel(engine, &Actor::Host, task).await.map(|_| true),
+        None => Ok(true),
     }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use super::memory::Reservation;
 use super::reader::Reader;
 use super::repository::unless_lost;
 use super::state::Engine;
-use crate::agent::context::{Earlier, EarlierTask, Facts};
+use crate::agent::port::{Earlier, EarlierTask, Facts};
 use crate::machine::access::{in_context, may_list};
 use crate::protocol::{ErrorKind, Result, TaskState};
 use crate::store::Uuid;

@@ -2,23 +2,25 @@
 
 use super::fault::Fault;
 use super::reader::Reader;
-use crate::agent::context::{Facts, lazy};
+use super::state::Engine;
+use crate::agent::port::{Facts, lazy};
 use crate::protocol::{Message, Metadata};
 use crate::store::Uuid;
 use crate::task::call::Call;
 use crate::task::entry::{Entry, Lane};
-use crate::task::log::OpenLog;
+use crate::task::log::Log;
 use std::sync::Arc;
 
 /// The history is read as bytes, and decoded only if the step asks for it.
 pub async fn of_step(
+    engine: &Engine,
     reader: Reader<'_>,
     call: &Call,
     effect: Uuid,
     extensions: &http::Extensions,
 ) -> Result<Facts, Fault> {
     let (record, place) = (reader.record, call.message as usize);
-    let log = Arc::new(reader.copy(Lane::Messages).await?);
+    let log = Arc::new(engine.histories.read(reader).await?);
     let whole_log = log.clone();
     let is_models_call = record.model.is_some() && place == 0;
     Ok(Facts {
@@ -31,12 +33,12 @@ pub async fn of_step(
         round: record.counts.drafts + 1,
         previous_draft: if record.counts.drafts > 0 { reader.last_output().await? } else { None },
         extensions: extensions.clone(),
-        ..Facts::of(record.owner.clone())
+        ..Facts::of(record.owner.clone(), engine.clock.now())
     })
 }
 
-fn history(log: &OpenLog) -> impl Iterator<Item = Entry<'_>> {
-    log.entries().flatten().filter(|entry| entry.history().is_some())
+fn history(log: &[Log]) -> impl Iterator<Item = Entry<'_>> {
+    log.iter().flat_map(Log::entries).flatten().filter(|entry| entry.history().is_some())
 }
 
 /// The log's checksums were right, so this reads what was written.

@@ -2,9 +2,10 @@
 
 use super::happening::Happening;
 use super::memory::Memory;
-use super::quota::{Quotas, Steps};
+use super::quota::Quotas;
 use super::repository::Repository;
 use super::state::{Engine, Options, Times};
+use super::steps::Steps;
 use super::{retention, sweep};
 use crate::agent::BoxError;
 use crate::input::catalog::Catalog;
@@ -58,6 +59,9 @@ pub async fn start(
         },
         tasks: Repository::new(store, happenings, pushes),
         quotas: Quotas::default(),
+        histories: Default::default(),
+        stranded: Default::default(),
+        owed_in_hand: Default::default(),
         last_readiness: None.into(),
         // The last run may have been killed between a purge and its scrub.
         owes_scrub: true.into(),

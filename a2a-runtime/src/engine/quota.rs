@@ -1,63 +1,19 @@
-//! How much the server, and each caller, holds at once.
+//! How much each caller holds at once.
 
 use super::fault::Fault;
+use super::tally::{Hold, Tally};
 use crate::agent::caller::Caller;
 use crate::limits::Limits;
 use crate::lock;
 use crate::machine::access::Actor;
-use crate::protocol::{ErrorKind, Result, TaskState, Timestamp};
+use crate::protocol::{ErrorKind, Result, TaskState};
 use crate::store::{Filter, Store, Whose};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 /// The most callers whose headroom is remembered, and the most starts between two counts.
 const REMEMBERED: usize = 10_000;
 const LARGEST_CREDIT: u64 = 1000;
-
-/// The running steps, and when the server last went from idle to busy or back.
-pub struct Steps {
-    limit: usize,
-    load: Arc<Mutex<(usize, Timestamp)>>,
-}
-
-pub struct StepPlace(Arc<Mutex<(usize, Timestamp)>>);
-
-impl Steps {
-    pub(super) fn new(limit: usize) -> Self {
-        Self { limit, load: Arc::new(Mutex::new((0, Timestamp::now()))) }
-    }
-
-    pub(super) fn admit(&self) -> Result<StepPlace> {
-        let (running, since) = &mut *lock(&self.load);
-        if *running >= self.limit {
-            return Err(ErrorKind::Unavailable
-                .because(format!("The server is running its limit of {} steps. Try again shortly.", self.limit)));
-        }
-        *running += 1;
-        if *running == 1 {
-            *since = Timestamp::now();
-        }
-        Ok(StepPlace(self.load.clone()))
-    }
-
-    pub fn running(&self) -> usize {
-        self.load().0
-    }
-
-    pub fn load(&self) -> (usize, Timestamp) {
-        *lock(&self.load)
-    }
-}
-
-impl Drop for StepPlace {
-    fn drop(&mut self) {
-        let (running, since) = &mut *lock(&self.0);
-        *running -= 1;
-        if *running == 0 {
-            *since = Timestamp::now();
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Quotas {
@@ -66,30 +22,6 @@ pub struct Quotas {
     starting: Tally,
     /// How many starts each caller may make before its tasks are counted again.
     credit: Mutex<HashMap<String, u64>>,
-}
-
-#[derive(Clone, Default)]
-struct Tally(Arc<Mutex<HashMap<String, usize>>>);
-
-/// One of the things that a caller holds, until it is dropped.
-pub struct Hold(Tally, String);
-
-impl Tally {
-    /// Also returns how many the caller now holds.
-    fn hold(&self, caller: &str) -> (Hold, usize) {
-        let count = *lock(&self.0).entry(caller.into()).and_modify(|count| *count += 1).or_insert(1);
-        (Hold(self.clone(), caller.into()), count)
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        let mut counts = lock(&self.0.0);
-        match counts.get_mut(&self.1) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(counts.remove(&self.1)),
-        }
-    }
 }
 
 impl Quotas {

@@ -72,6 +72,19 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// The pages of a lane after a position at which one ends, with nothing decoded.
+    pub async fn pages_of(self, lane: Lane, mut after: u64) -> Result<Vec<Log>, Fault> {
+        let (task, mut logs) = (self.record.id, Vec::new());
+        while after < self.record.positions.paged(lane.into()) {
+            let pages = self.pages(after, lane.into()).await?;
+            after = pages.last().ok_or(Fault::Gone(task))?.end;
+            for page in &pages {
+                logs.push(Log::of_page(page).map_err(|cause| Fault::damaged(task, cause))?);
+            }
+        }
+        Ok(logs)
+    }
+
     /// A copy of a whole lane, with nothing decoded.
     pub async fn copy(self, lane: Lane) -> Result<OpenLog, Fault> {
         let (mut log, mut position) = (OpenLog::default(), 0);

@@ -1,23 +1,29 @@
 //! Loads records, commits their next versions, and tells whoever waits for them.
 
+use super::alarm::Alarms;
 use super::fault::Fault;
 use super::happening::{self, Happening};
 use super::hub::{Hub, Watch};
 use super::memory::Reservation;
-use crate::store::{Hint, Listed, Row, Store, Uuid};
+use crate::store::{Edit, Hint, ItemKind, Listed, Row, Store, Uuid};
 use crate::task::change::NextVersion;
 use crate::task::record::Record;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::{Notify, broadcast};
 
 /// The kind of [`Hint`] which says that a task has reached a version.
 pub const CHANGED: u8 = 0;
 /// The kind which says that a cancel keeps losing to the writes of the task's step.
 pub const CONTENDED: u8 = 1;
+/// The kind which says when a task must be woken, if that is too soon for the others to learn of it by polling.
+pub const DUE_SOON: u8 = 2;
+const SOON: Duration = Duration::from_secs(3);
 
 pub struct Repository {
     pub store: Box<dyn Store>,
     pub hub: Hub,
+    pub alarms: Alarms,
     /// If push notifications are on, this is told whenever one may have become due.
     pub push_signal: Option<Arc<Notify>>,
     happenings: broadcast::Sender<Happening>,
@@ -25,7 +31,13 @@ pub struct Repository {
 
 impl Repository {
     pub fn new(store: Box<dyn Store>, happenings: broadcast::Sender<Happening>, pushes: bool) -> Self {
-        Self { store, hub: Hub::default(), push_signal: pushes.then(Arc::default), happenings }
+        Self {
+            store,
+            hub: Hub::default(),
+            alarms: Alarms::default(),
+            push_signal: pushes.then(Arc::default),
+            happenings,
+        }
     }
 
     pub fn pushes(&self) -> bool {
@@ -94,9 +106,26 @@ impl Repository {
             self.tell_others(CHANGED, next.record.id, next.record.version);
         }
         if self.happenings.receiver_count() > 0 {
-            happening::all_in(next).for_each(|happening| _ = self.happenings.send(happening));
+            happening::all_in(next).for_each(|happening| self.tell_host(happening));
         }
+        self.set_alarms(next);
         self.signal_push();
+    }
+
+    fn set_alarms(&self, NextVersion { record, write, .. }: &NextVersion) {
+        if let Some(wake) = write.head.wake {
+            self.alarms.tasks.set(wake);
+            // This server may be gone by then.
+            if record.updated < wake && wake < record.updated + SOON {
+                self.tell_others(DUE_SOON, record.id, wake.as_micros().cast_unsigned());
+            }
+        }
+        let owed = write.edits.iter().map(Edit::item).filter(|item| item.kind == ItemKind::OWED_CLEAN_UPS);
+        owed.filter_map(|item| item.due).for_each(|due| self.alarms.clean_ups.set(due));
+    }
+
+    pub fn tell_host(&self, happening: Happening) {
+        _ = self.happenings.send(happening);
     }
 
     pub fn signal_push(&self) {

@@ -1,6 +1,6 @@
 //! Deletes the tasks and items that have had their time.
 
-use super::background;
+use super::background::{self, BATCH};
 use super::fault::Fault;
 use super::state::Engine;
 use crate::protocol::Timestamp;
@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-const BATCH: usize = 128;
 const PURGE_INTERVAL: Duration = Duration::from_secs(1);
 /// A scrub holds up writes for a moment, and a busy server purges all the time.
 const SCRUB_INTERVAL: Duration = Duration::from_secs(60);
@@ -33,7 +32,8 @@ async fn purge(engine: Arc<Engine>) -> Result<(), Fault> {
             return Ok(());
         }
         store.delete(&ended).await.map_err(Fault::store)?;
-        engine.owes_scrub.store(true, Ordering::Relaxed);
+        engine.histories.forget(&ended);
+        engine.note_deletion();
         tokio::task::yield_now().await;
     }
 }

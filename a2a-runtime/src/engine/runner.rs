@@ -1,25 +1,26 @@
 //! Commits a transition and runs its job: charges it, commits what it emits, and commits how it ended.
 
-use super::body::Body;
-use super::facts;
+use super::body::{Body, TIDY_UP};
 use super::fault::{Fault, retry};
 use super::hub::Watch;
 use super::memory::Reservation;
-use super::quota::StepPlace;
 use super::reader::Reader;
 use super::run_to_end::run_to_end;
 use super::state::Engine;
+use super::steps::{StepPlace, Turn};
+use super::{facts, owed};
 use crate::agent::BoxFuture;
 use crate::agent::step::Ending;
 use crate::budget::{Charge, Verdict};
 use crate::causes::causes;
 use crate::machine::job::{Terms, Work};
-use crate::machine::step::{self, Charged, Ended};
-use crate::machine::{Job, Transition};
+use crate::machine::step::{self, Charged, Ended, Ran};
+use crate::machine::{Job, Transition, emit};
 use crate::protocol::{Result, Stage};
 use crate::task::call::Call;
 use crate::task::change::{Change, NextVersion};
-use crate::task::record::{Record, Running};
+use crate::task::phase::Running;
+use crate::task::record::Record;
 use futures_util::FutureExt;
 use std::sync::Arc;
 use std::task::Poll;
@@ -43,6 +44,8 @@ pub struct Requester {
     pub waits: bool,
     /// For what the steps hold.
     pub memory: Reservation,
+    /// If it is the background work.
+    pub turn: Turn,
 }
 
 /// Commits a transition that no request waits on, and runs its job.
@@ -66,7 +69,8 @@ pub async fn launch(
         record: version.record.clone(),
         watch: watch.for_runner(),
         extensions: requester.extensions,
-        _held: (place, engine.work.token(), requester.memory),
+        _held: (place, engine.work.token(), requester.memory, requester.turn),
+        last_body: None,
     };
     let task = runner.record.id;
     let work = run_to_end(Box::pin(async move {
@@ -100,6 +104,11 @@ fn encode(engine: &Engine, next: Transition) -> (NextVersion, Option<Box<Job>>) 
     (next.change.encode(engine.pushes()), next.job)
 }
 
+fn encode_in(span: &Span, engine: &Engine, next: Transition) -> (NextVersion, Option<Box<Job>>) {
+    let _entered = next.internal_cause.is_some().then(|| span.enter());
+    encode(engine, next)
+}
+
 /// The one writer of a task whose step is running, until someone else changes the task. Each `None` below means that
 /// the task is no longer the runner's to write.
 struct Runner {
@@ -107,8 +116,10 @@ struct Runner {
     record: Arc<Record>,
     watch: Watch,
     extensions: http::Extensions,
-    /// A place among the running steps, one among the work that a shutdown waits for, and the steps' memory.
-    _held: (Option<StepPlace>, TaskTrackerToken, Reservation),
+    /// That of the step which has just ended or been stopped, if clean-ups may have to wait for it.
+    last_body: Option<Box<Body>>,
+    /// A place among the running steps, one among the work that a shutdown waits for, and what the requester gave.
+    _held: (Option<StepPlace>, TaskTrackerToken, Reservation, Turn),
 }
 
 impl Runner {
@@ -156,16 +167,21 @@ impl Runner {
                 Stage::Budget => Box::pin(self.charge(job, &running).instrument(span.clone())).await,
                 _ => self.work(*job, &running, &span).await,
             };
-            let Some(next) = next else { break };
-            let (version, following) = {
-                let _entered = next.internal_cause.is_some().then(|| span.enter());
-                encode(&self.engine, next)
+            let oldest_clean_up = self.record.clean_ups.first().copied();
+            let committed = match next.map(|next| encode_in(&span, &self.engine, next)) {
+                Some((version, following)) => self.commit(version).await.map(|()| following),
+                None => None,
             };
-            if self.commit(version).await.is_none() {
-                break;
+            // Its own last change, or that of whoever took the task away, may have abandoned the skill's call.
+            let may_be_abandoned = committed.is_none() || self.record.clean_ups.is_empty();
+            if let (body, Some(oldest)) = (self.last_body.take(), oldest_clean_up.filter(|_| may_be_abandoned)) {
+                owed::release_after(&self.engine, self.record.id, oldest, body);
             }
-            let Some(following) = following else { return };
-            job = following;
+            match committed {
+                Some(Some(following)) => job = following,
+                Some(None) => return,
+                None => break,
+            }
         }
         Box::pin(self.engine.tasks.refresh(self.record.id)).await;
     }
@@ -219,23 +235,35 @@ impl Runner {
         let mut body = self.start_body(work, terms, &call, running, span.clone()).await?;
         let limit = terms.timeout.unwrap_or(self.engine.times.step_timeout);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
-        loop {
+        let next = loop {
             let (emissions, ended) = tokio::select! {
                 biased;
-                () = self.watch.superseded(self.record.version) => return None,
-                () = &mut deadline => (body.take_emissions(None), Some(Ended::Fatal(step::timed_out(limit)))),
+                () = self.watch.superseded(self.record.version) => break None,
+                () = &mut deadline => (body.take_emissions(None), Some(Ended::TimedOut(limit))),
                 next = body.next() => next,
             };
-            let (setup, mut next) = (&self.engine.setup, Transition::from(self.change()));
-            match (step::emitted(setup, &mut next, emissions), ended) {
-                (false, _) => return Some(next),
-                (true, Some(ended)) => {
-                    step::ended(setup, &mut next, call, terms.output, ended);
-                    return Some(next);
-                }
-                (true, None) => Box::pin(self.commit_emissions(next, &body, deadline.deadline())).await?,
+            if terms.retry_for.is_some() && matches!(ended, Some(Ended::TimedOut(_))) {
+                // So that the next try does not run beside one that is tidying up.
+                _ = Box::pin(tokio::time::timeout(TIDY_UP, body.stopped())).await;
             }
+            let (setup, mut next) = (&self.engine.setup, Transition::from(self.change()));
+            match (emit::emitted(setup, &mut next, &call, emissions), ended) {
+                (false, _) => break Some(next),
+                (true, Some(ended)) => {
+                    step::ended(setup, &mut next, Ran { call, terms, may_go_on: !self.engine.work.is_closed() }, ended);
+                    break Some(next);
+                }
+                (true, None) => match Box::pin(self.commit_emissions(next, &body, deadline.deadline())).await {
+                    Some(()) => body.confirm(),
+                    None => break None,
+                },
+            }
+        };
+        if !self.record.clean_ups.is_empty() {
+            body.stop();
+            self.last_body = Some(body.into());
         }
+        next
     }
 
     async fn start_body(&self, work: Work, terms: Terms, call: &Call, running: &Running, span: Span) -> Option<Body> {
@@ -244,7 +272,7 @@ impl Runner {
         let is_turn = matches!(work, Work::ModelTurn);
         let read = || async {
             let calls = if is_turn { Some(reader.copy(crate::task::entry::Lane::Calls).await?) } else { None };
-            Ok((Some(facts::of_step(reader, call, running.effect, &self.extensions).await?), calls))
+            Ok((Some(facts::of_step(engine, reader, call, running.effect, &self.extensions).await?), calls))
         };
         let past = if terms.takes_context {
             Box::pin(retry(self.watch.superseded(version), read)).await?

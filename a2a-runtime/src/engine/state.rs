@@ -1,8 +1,13 @@
 //! What all parts of the engine share.
 
+use super::fault::Fault;
+use super::history::Histories;
 use super::memory::Memory;
-use super::quota::{Quotas, Steps};
+use super::quota::Quotas;
 use super::repository::Repository;
+use super::steps::Steps;
+use super::stranded::Stranded;
+use super::tally::Tally;
 use crate::budget::Budget;
 use crate::clock::Clock;
 use crate::input::choice::Chooser;
@@ -10,12 +15,13 @@ use crate::limits::Limits;
 use crate::machine::Setup;
 use crate::random;
 use crate::task::ids::Now;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// What the host plugs in.
 #[derive(Default)]
@@ -50,11 +56,15 @@ pub struct Engine {
     pub(super) times: Times,
     pub(super) clock: Clock,
     pub(super) quotas: Quotas,
+    pub(super) histories: Histories,
+    pub(super) stranded: Stranded,
+    /// The lists of owed clean-ups that this server is working on.
+    pub(super) owed_in_hand: Tally,
     /// Every commit and running step, which a shutdown waits for.
     pub(super) work: TaskTracker,
     /// When the store was last checked, and whether it worked.
     pub(super) last_readiness: Mutex<Option<(Instant, bool)>>,
-    /// Whether tasks have been deleted since the store was last scrubbed.
+    /// Whether anything has been deleted since the store was last scrubbed.
     pub(super) owes_scrub: AtomicBool,
     pub(super) budget: Option<Box<dyn Budget>>,
     #[cfg(feature = "model")]
@@ -64,6 +74,15 @@ pub struct Engine {
 impl Engine {
     pub(super) fn now(&self) -> Now {
         Now { time: self.clock.now(), id_at: random::id_at }
+    }
+
+    /// For work that a shutdown must wait for, unless one has begun.
+    pub(super) fn join_work(&self) -> Result<TaskTrackerToken, Fault> {
+        Some(self.work.token()).filter(|_| !self.work.is_closed()).ok_or(Fault::ShuttingDown)
+    }
+
+    pub(super) fn note_deletion(&self) {
+        self.owes_scrub.store(true, Ordering::Relaxed);
     }
 
     /// Whether push notifications are on.

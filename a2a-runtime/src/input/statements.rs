@@ -6,7 +6,7 @@ use crate::agent::schema::only;
 use crate::protocol::Result;
 use crate::protocol::{Error, Message, Part, PauseKind, STRUCTURED_INPUT};
 use crate::task::call::Target;
-use crate::task::record::Paused;
+use crate::task::phase::Paused;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 

@@ -7,6 +7,7 @@ use super::permission::Attempt;
 pub use super::permission::Refusal;
 use super::start::keep_output_modes;
 use super::{Job, Sending, Setup, Transition, finish};
+use crate::agent::abandoned::Why;
 use crate::agent::approval::Decision;
 use crate::agent::caller::Who;
 use crate::agent::keys::AnswerType;
@@ -110,7 +111,7 @@ fn apply(attempt: &Attempt, next: &mut Transition, call: Call, meaning: Meaning)
     let sees_denials = attempt.callable().is_some_and(|callable| callable.method.answer_type == AnswerType::Decision);
     let by_another = (attempt.access != Access::Owner).then_some((Outcome::Ok, &*by));
     match meaning {
-        Meaning::Cancel => next.change.cancel(None),
+        Meaning::Cancel => next.change.cancel(Why::Canceled, None),
         Meaning::Accept => {
             next.change.add_evidence(step, Stage::Approval, Outcome::Ok, effect, Some(&by));
             finish::with_draft(attempt.setup, next);
@@ -119,6 +120,7 @@ fn apply(attempt: &Attempt, next: &mut Transition, call: Call, meaning: Meaning)
             next.change.add_evidence(step, Stage::Approval, Outcome::Denied, effect, Some(&by));
             let reason = reason.map(|reason| format!(" The reason: {reason}")).unwrap_or_default();
             let failure = Failure::new("denied", format!("The approval was denied, so `{step}` did not run.{reason}"));
+            next.change.abandon(Why::Denied);
             finish::with_failure(attempt.setup, next, TaskState::Rejected, failure);
         }
         Meaning::Decision(decision) => {
@@ -140,8 +142,8 @@ fn resume(
     answered: Option<(Outcome, &str)>,
 ) -> Result<(), Refusal> {
     let Attempt { setup, record, paused, .. } = *attempt;
-    let (most, bytes) = (setup.limits.messages_per_task, setup.limits.history_bytes);
-    if record.counts.messages >= most || record.counts.history_bytes > bytes {
+    if !setup.has_room_for_messages(record) {
+        let (most, bytes) = (setup.limits.messages_per_task, setup.limits.history_bytes);
         let limit = format!("The task has reached its limit of {most} messages or {bytes} bytes of them.");
         return Err(ErrorKind::Unsupported.because(format!("{limit} It can only be accepted or canceled.")).into());
     }

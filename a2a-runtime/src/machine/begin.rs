@@ -6,8 +6,9 @@ use crate::agent::definition::Run;
 use crate::protocol::{Outcome, PauseKind, Stage, TaskState};
 use crate::task::call::Call;
 use crate::task::entry::Entry;
-use crate::task::record::{Phase, Running};
+use crate::task::phase::{Phase, Running};
 use std::borrow::Cow;
+use std::sync::Arc;
 use uuid::Uuid;
 
 /// Takes a skill's checked arguments to its approval, or to its first step. `place` is the skill's in the catalog.
@@ -26,15 +27,18 @@ pub fn begin_skill(setup: &Setup, next: &mut Transition, place: usize, call: Cal
 /// `answered` is how an approver decided, or someone else answered, and who that was.
 pub fn begin_step(setup: &Setup, next: &mut Transition, job: Job, effect: Uuid, answered: Option<(Outcome, &str)>) {
     let (change, step) = (&mut next.change, job.call.target.name());
-    let is_charged = job.terms.cost > 0 && setup.has_budget;
+    let is_charged = job.terms.cost > 0 && setup.has_budget && job.call.retries.is_none();
     let is_repeatable = job.terms.idempotent || is_charged;
     let stage = if is_charged { Stage::Budget } else { job.call.target.stage() };
     let earlier_runs =
         change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
-    if is_repeatable && earlier_runs == 0 {
+    let steps_in_a_row = &mut change.record.counts.steps_in_a_row;
+    *steps_in_a_row = steps_in_a_row.saturating_add((earlier_runs == 0).into());
+    let call = (is_repeatable && *steps_in_a_row > 1).then(|| Arc::new(job.call.clone()));
+    if is_repeatable && earlier_runs == 0 && call.is_none() {
         change.push(Entry::Call(Cow::Borrowed(&job.call)));
     }
-    let running = Running { step: step.into(), stage, effect, runs: earlier_runs + 1, is_repeatable };
+    let running = Running { step: step.into(), stage, effect, runs: earlier_runs + 1, is_repeatable, call };
     change.enter(TaskState::Working, Phase::Running(running), None, None);
     if let Some((outcome, by)) = answered {
         change.add_evidence(step, Stage::Approval, outcome, effect, Some(by));

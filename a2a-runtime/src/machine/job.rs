@@ -6,7 +6,8 @@ use crate::agent::definition::Run;
 use crate::input::Problem;
 use crate::input::catalog::Callable;
 use crate::task::call::{Call, Target};
-use crate::task::record::{Paused, Record};
+use crate::task::phase::{Paused, Phase};
+use crate::task::record::Record;
 use std::time::Duration;
 
 pub struct Job {
@@ -26,6 +27,7 @@ pub struct Terms {
     pub cost: u64,
     pub idempotent: bool,
     pub timeout: Option<Duration>,
+    pub retry_for: Option<Duration>,
     /// Whether the method is not `async`, and so may hold its thread.
     pub blocking: bool,
     pub takes_context: bool,
@@ -39,6 +41,7 @@ impl Job {
             cost: method.cost,
             idempotent: method.idempotent,
             timeout: method.timeout,
+            retry_for: method.retry_for,
             blocking: method.blocking,
             takes_context: method.takes_context,
             output: callable.output,
@@ -51,6 +54,7 @@ impl Job {
             cost: model.turn_cost,
             idempotent: true,
             timeout: None,
+            retry_for: None,
             blocking: false,
             takes_context: true,
             output: OutputKind::Text,
@@ -66,18 +70,43 @@ impl Job {
         if call.target == Target::Model {
             return Some(Ok(Self::of_turn(setup.model?, call)));
         }
-        let callable = setup.catalog.callable(&call.target)?;
+        Self::of_stored_method(setup, call)
+    }
+
+    /// The same for a call that needs no model, whatever drives its task.
+    pub fn of_stored_method(setup: &Setup, call: Call) -> Option<Result<Self, Problem>> {
+        let callable = method_of(setup, &call)?;
         Some(callable.prepare(&call.fields, &call.answer).map(|run| Self::of_method(callable, call, run)))
     }
+}
+
+fn method_of<'a>(setup: &'a Setup, call: &Call) -> Option<&'a Callable> {
+    setup.catalog.callable(&call.target).filter(|callable| callable.method.takes == call.takes)
 }
 
 fn lacks_model(setup: &Setup, record: &Record) -> bool {
     record.model.is_some() && setup.model.is_none()
 }
 
-/// Whether this build has the pause's method, and can load its state.
+/// Whether this build has the call's method, and can load its state.
+pub fn can_load(setup: &Setup, call: &Call) -> bool {
+    call.target == Target::Model || method_of(setup, call).is_some_and(|callable| (callable.method.loads)(&call.fields))
+}
+
 pub fn can_resume(setup: &Setup, record: &Record, paused: &Paused) -> bool {
-    let loads = |callable: &Callable| paused.answer_is_arguments() || (callable.method.loads)(&paused.call.fields);
+    let has_method = || method_of(setup, &paused.call).is_some();
     !lacks_model(setup, record)
-        && (paused.call.target == Target::Model || setup.catalog.callable(&paused.call.target).is_some_and(loads))
+        && if paused.answer_is_arguments() { has_method() } else { can_load(setup, &paused.call) }
+}
+
+/// A call of the task's pause, wait or deadline that this build cannot run.
+pub fn stranded_call<'a>(setup: &Setup, record: &'a Record) -> Option<&'a Call> {
+    let (call, can_run, on_expiry) = match &record.phase {
+        Phase::Paused(paused) => (&paused.call, can_resume(setup, record, paused), &paused.on_expiry),
+        Phase::Waiting(waiting) => {
+            (&waiting.call, !lacks_model(setup, record) && can_load(setup, &waiting.call), &waiting.on_expiry)
+        }
+        Phase::Ended | Phase::Running(_) => return None,
+    };
+    if can_run { on_expiry.as_ref().filter(|call| !can_load(setup, call)) } else { Some(call) }
 }

@@ -7,8 +7,10 @@
 //! |---|---|
 //! | A message with no task id | [`route`] finds whether it answers a task, and [`start`] makes a new one |
 //! | A message to a paused task | [`answer`] |
-//! | A step is charged, emits something or ends | [`step`] |
-//! | A pause runs out, a step was cut off, or a cancel comes | [`wake`] |
+//! | A step is charged or ends | [`step`] |
+//! | A step emits something | [`emit`] |
+//! | A wait is over, a pause runs out, a step was cut off, or a cancel comes | [`wake`] |
+//! | A clean-up is due or ends, which changes no task | [`clean_up`] |
 //!
 //! - A finished task has no transition.
 //! - A transition has a job exactly when it records a step as running, so a step is on record before it starts.
@@ -18,14 +20,18 @@
 pub mod access;
 pub mod answer;
 mod begin;
+pub mod clean_up;
+pub mod emit;
 mod finish;
 pub mod job;
 mod model_loop;
+mod onward;
 mod output;
 mod pause;
 mod permission;
 pub mod question;
 pub mod receipt;
+mod retry;
 pub mod route;
 mod setup;
 pub mod start;
@@ -33,6 +39,7 @@ pub mod step;
 #[cfg(test)]
 mod tests;
 mod transition;
+mod wait;
 pub mod wake;
 
 pub use job::Job;

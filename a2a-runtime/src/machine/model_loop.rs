@@ -4,6 +4,7 @@ use super::begin::{begin_skill, begin_step};
 use super::output::deliver;
 use super::pause::{Ask, pause};
 use super::{Job, ModelTerms, Setup, Transition};
+use crate::agent::abandoned::Why;
 use crate::agent::card::shortened;
 use crate::agent::contract::OutputKind;
 use crate::agent::definition::Run;
@@ -48,6 +49,10 @@ pub fn take_turn(setup: &Setup, model: ModelTerms, next: &mut Transition, turn: 
 /// Gives the model what came of its current call, and goes on.
 pub fn report(setup: &Setup, model: ModelTerms, next: &mut Transition, result: Result<Value, Failure>) {
     let change = &mut next.change;
+    match &result {
+        Ok(_) => change.drop_clean_ups(),
+        Err(_) => change.abandon(Why::Failed),
+    }
     add_result(change, result);
     (change.record.skill, change.record.counts.drafts, change.loop_state().draft) = (None, 0, None);
     advance(setup, model, next);
@@ -55,6 +60,7 @@ pub fn report(setup: &Setup, model: ModelTerms, next: &mut Transition, result: R
 
 /// Begins the next call of the last turn or, if there is none, the next turn.
 fn advance(setup: &Setup, model: ModelTerms, next: &mut Transition) {
+    next.change.end_row();
     while let Some(waiting) = next.change.loop_state().waiting.pop_front() {
         match read_call(setup, &next.change.record, waiting) {
             Ok((place, call, run)) => return begin_skill(setup, next, place, call, run),

@@ -8,7 +8,8 @@ use crate::input::answer::Meaning;
 use crate::input::catalog::{Callable, check_scope};
 use crate::input::statements::Statements;
 use crate::protocol::{Error, Timestamp};
-use crate::task::record::{Paused, Record};
+use crate::task::phase::Paused;
+use crate::task::record::Record;
 use std::time::Duration;
 
 const DOUBLE_CLICK: Duration = Duration::from_secs(2);

@@ -9,7 +9,7 @@ use crate::input::{Problem, kind};
 use crate::protocol::{Content, Message, Part, PauseKind};
 use crate::task::change::Change;
 use crate::task::ids::Now;
-use crate::task::record::Paused;
+use crate::task::phase::Paused;
 use serde_json::{Value, json};
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";

@@ -8,7 +8,8 @@ use crate::input::catalog::Catalog;
 use crate::input::choice::{Chooser, Rules};
 use crate::limits::Limits;
 use crate::protocol::{Message, Metadata};
-use crate::task::record::{Paused, Record};
+use crate::task::phase::Paused;
+use crate::task::record::Record;
 use std::time::Duration;
 
 /// All that decides a transition and is the same for every task.
@@ -46,6 +47,11 @@ pub struct Sending {
 impl Setup {
     pub fn skill_of(&self, record: &Record) -> Option<&Skill> {
         self.catalog.skill(record.skill.as_ref()?)
+    }
+
+    pub fn has_room_for_messages(&self, record: &Record) -> bool {
+        record.counts.messages < self.limits.messages_per_task
+            && record.counts.history_bytes <= self.limits.history_bytes
     }
 
     /// The rules by which a message chooses its skill.

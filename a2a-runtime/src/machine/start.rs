@@ -1,7 +1,7 @@
 //! A message starts a task.
 
 use super::begin::begin_skill;
-use super::step::Ended;
+use super::step::{Ended, timed_out};
 use super::{Sending, Setup, Transition, model_loop};
 use crate::agent::caller::Caller;
 use crate::agent::contract::OutputKind;
@@ -19,7 +19,7 @@ const MOST_OUTPUT_MODES: usize = 32;
 pub enum Start {
     Task {
         next: Transition,
-        /// Whether it could pause, and so counts against its owner's limit on unfinished tasks.
+        /// Whether it could pause or wait, and so counts against its owner's limit on unfinished tasks.
         may_pause: bool,
     },
     /// The skill answers with a direct message, so it runs with no task. See [`replied`].
@@ -38,7 +38,8 @@ pub fn start(setup: &Setup, caller: &Caller, sending: &Sending, choice: Choice, 
             let (skill, callable) = setup.catalog.skill_at(place);
             let call = Call::new(Target::Skill(skill.id.clone()), arguments, next.change.receive(&sending.message));
             begin_skill(setup, &mut next, place, Call { metadata: sending.metadata.clone(), ..call }, run);
-            skill.output.may_pause || skill.approval.is_some() || skill.review || callable.method.cost > 0
+            let may_wait = callable.method.cost > 0 || callable.method.retry_for.is_some();
+            skill.output.may_pause || skill.approval.is_some() || skill.review || may_wait
         }
         Choice::Rejected { place, failure } => {
             fail_at_once(setup, &mut next.change, place, &sending.message, TaskState::Rejected, failure);
@@ -67,6 +68,7 @@ pub fn replied(
         Ended::Method(Ending::Reply(reply)) => return Ok(Message { task_id: None, ..next.change.message(reply.0) }),
         Ended::Method(Ending::Failed { failure, rejected: true }) => (TaskState::Rejected, failure),
         Ended::Method(Ending::Failed { failure, .. }) | Ended::Fatal(failure) => (TaskState::Failed, failure),
+        Ended::TimedOut(limit) => (TaskState::Failed, timed_out(limit)),
         Ended::Method(Ending::Internal(cause)) => (TaskState::Failed, next.internal(cause)),
         _ => (TaskState::Failed, next.internal("a skill that returns a `Reply` ended in another way")),
     };

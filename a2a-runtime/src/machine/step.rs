@@ -1,18 +1,20 @@
-//! A running step is charged, emits something, or ends.
+//! A running step is charged, or ends.
 
-use super::output::{count_artifact_bytes, deliver};
+use super::job::Terms;
+use super::onward::{Deadline, stored_call};
+use super::output::deliver;
 use super::pause::{Ask, pause};
+use super::retry::next_try;
+use super::wait::{Request, wait, wait_for_retry};
 use super::{Job, Setup, Transition, finish, model_loop};
-use crate::agent::context::Emission;
-use crate::agent::contract::OutputKind;
+use crate::agent::abandoned::Why;
+use crate::agent::contract::{OutputKind, Takes};
 use crate::agent::keys::AnswerType;
-use crate::agent::step::{Ending, Request, Resumption};
-use crate::protocol::json::{self, check_keys, check_object};
-use crate::protocol::{Failure, Metadata, Outcome, Part, PauseKind, TaskState};
+use crate::agent::step::{Ending, Onward, Until, Wait};
+use crate::protocol::{Failure, Metadata, Outcome, PauseKind, TaskState};
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
-use crate::task::entry::{Entry, Json};
-use crate::task::record::{OUTPUT, Phase, Running};
+use crate::task::phase::{Phase, Running};
 use crate::task::transcript::ModelTurn;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -32,8 +34,18 @@ pub enum Ended {
     Turn(ModelTurn),
     /// The model's provider is down or limiting.
     ModelUnavailable,
+    /// It was stopped at this time limit.
+    TimedOut(Duration),
     /// A failure that ends the task, even if a model drives it.
     Fatal(Failure),
+}
+
+/// A step that has ended.
+pub struct Ran {
+    pub call: Call,
+    pub terms: Terms,
+    /// Whether its server would run another. One that is shutting down leaves that in the store.
+    pub may_go_on: bool,
 }
 
 /// The id under which a step is charged. That is its effect id, unless an earlier charge is still in doubt.
@@ -69,46 +81,23 @@ pub fn charged(
     change.into()
 }
 
-/// Adds what a step has emitted. If that cannot be kept, it fails the task and returns `false`.
-#[must_use]
-pub fn emitted(setup: &Setup, next: &mut Transition, emissions: Vec<Emission>) -> bool {
-    let added = emissions.into_iter().try_for_each(|emission| add_emission(setup, next, emission));
-    added.map_err(|failure| next.change.fail_step(failure)).is_ok()
-}
-
-fn add_emission(setup: &Setup, next: &mut Transition, emission: Emission) -> Result<(), Failure> {
-    count_artifact_bytes(setup, &mut next.change, emission.size())?;
-    let (name, part, append, last) = match &emission {
-        Emission::Progress(text) => {
-            next.change.report_progress(text.clone());
-            return Ok(());
-        }
-        Emission::Preview { text, append } => (OUTPUT, &Part::text(text), *append, false),
-        Emission::Chunk { name, part, append, last } => (&**name, part, *append, *last),
-    };
-    part.as_data()
-        .map_or(Ok(()), check_keys)
-        .and(check_object(&part.metadata))
-        .map_err(|cause| next.internal(cause))?;
-    next.change.push(Entry::Chunk { name, part: Json(&json::to_text(part)), append, last });
-    Ok(())
-}
-
 pub fn timed_out(limit: Duration) -> Failure {
     Failure::new("timeout", format!("The step was stopped at its time limit of {}.", humantime::format_duration(limit)))
 }
 
-/// `call` is the one that ran, and `output` how its result is delivered.
-pub fn ended(setup: &Setup, next: &mut Transition, call: Call, output: OutputKind, ended: Ended) {
+pub fn ended(setup: &Setup, next: &mut Transition, ran: Ran, ended: Ended) {
     let applied = match (ended, setup.model) {
-        (Ended::Method(ending), _) => method_ended(setup, next, call, output, ending),
+        (Ended::Method(ending), _) => method_ended(setup, next, ran, ending),
+        (Ended::TimedOut(limit), _) => {
+            retry(setup, next, ran, timed_out(limit)).inspect_err(|_| next.change.abandon(Why::TimedOut))
+        }
         (Ended::Turn(turn), Some(model)) => model_loop::take_turn(setup, model, next, turn),
         (Ended::Turn(_), None) => Err(next.internal("a server with no model took a turn")),
         (Ended::ModelUnavailable, _) => {
             next.change.add_stage_evidence(Outcome::Paused);
             let ask = Ask::new(PauseKind::Model, "The model is unavailable at the moment.");
             // The turn is paid for, but the next try is a step of its own.
-            pause(setup, &mut next.change, Call { own_effect: None, ..call }, ask);
+            pause(setup, &mut next.change, Call { own_effect: None, ..ran.call }, ask);
             Ok(())
         }
         (Ended::Fatal(failure), _) => Err(failure),
@@ -118,65 +107,79 @@ pub fn ended(setup: &Setup, next: &mut Transition, call: Call, output: OutputKin
     }
 }
 
-fn method_ended(
-    setup: &Setup,
-    next: &mut Transition,
-    call: Call,
-    output: OutputKind,
-    ending: Ending,
-) -> Result<(), Failure> {
+fn method_ended(setup: &Setup, next: &mut Transition, ran: Ran, ending: Ending) -> Result<(), Failure> {
     match (ending, setup.skill_of(&next.change.record).filter(|skill| skill.review)) {
         (Ending::Output(draft), Some(reviewed)) => {
-            let revise = Call::new(Target::Skill(reviewed.id.clone()), json!({}), call.message);
-            offer_draft(setup, &mut next.change, revise, output, draft)
+            let revise = Call::new(Target::Skill(reviewed.id.clone()), json!({}), ran.call.message);
+            offer_draft(setup, &mut next.change, revise, (ran.terms.output, draft), None)
         }
-        (Ending::Output(result), None) => finish::with_result(setup, next, output, result),
-        (Ending::Pause(resumption, request), _) => {
-            let following = stored_call(setup, resumption, call.message).map_err(|cause| next.internal(cause))?;
-            method_paused(setup, next, following, request, (output, call.metadata))
-        }
+        (Ending::Output(result), None) => finish::with_result(setup, next, ran.terms.output, result),
+        (Ending::Later(onward, until), _) => go_on_later(setup, next, &ran, *onward, until),
         (Ending::Failed { failure, rejected }, _) => {
             next.change.add_stage_evidence(Outcome::Failed);
             finish::with_failure(setup, next, if rejected { TaskState::Rejected } else { TaskState::Failed }, failure);
             Ok(())
         }
-        (Ending::Internal(cause), _) => Err(next.internal(cause)),
+        (Ending::Internal(cause), _) => {
+            let failure = next.internal(cause);
+            retry(setup, next, ran, failure)
+        }
         (Ending::Reply(_), _) => Err(next.internal("a step of a task returned a `Reply`")),
     }
 }
 
-fn stored_call(setup: &Setup, Resumption { agent, method, state }: Resumption, message: u32) -> Result<Call, String> {
-    if agent != setup.catalog.identity {
-        return Err(format!("the continuation `{method}` is that of another agent, `{agent}`"));
-    }
-    let state = state.map_err(|cause| format!("the state of `{method}` cannot be stored: {cause}"))?;
-    Ok(Call::new(Target::Resume(method.into()), state, message))
-}
-
-/// `output` and `metadata` are those of the call that has just run.
-fn method_paused(
+/// Has the step run again later under the same effect id, or gives the failure back if it has no tries left.
+fn retry(
     setup: &Setup,
     next: &mut Transition,
-    mut following: Call,
-    request: Request<Value>,
-    (output, metadata): (OutputKind, Metadata),
+    Ran { mut call, terms, .. }: Ran,
+    failure: Failure,
 ) -> Result<(), Failure> {
-    let answer_type = setup.catalog.callable(&following.target).map(|resume| resume.method.answer_type);
+    let change = &mut next.change;
+    let time = terms.retry_for.and_then(|retry_for| next_try(&mut call.retries, retry_for, change.now.time));
+    let time = time.ok_or(failure)?;
+    call.own_effect = change.record.running().map(|running| running.effect);
+    change.add_stage_evidence(Outcome::Failed);
+    wait_for_retry(setup, change, call, time);
+    Ok(())
+}
+
+fn go_on_later(
+    setup: &Setup,
+    next: &mut Transition,
+    ran: &Ran,
+    onward: Onward,
+    until: Until<Value>,
+) -> Result<(), Failure> {
+    let takes = match until {
+        Until::Wait(Wait::Signal(_)) => Takes::Signal,
+        Until::Wait(_) => Takes::Nothing,
+        _ => Takes::Answer,
+    };
+    let mut store = |to, takes| stored_call(setup, to, takes, &ran.call).map_err(|cause| next.internal(cause));
+    let mut call = store(onward.to, takes)?;
+    let deadline = onward.deadline.map(|(after, to)| store(to, Takes::Nothing).map(|call| Deadline { after, call }));
+    let deadline = deadline.transpose()?;
+    // An answer brings metadata of its own. The message that ends an `.authorize` is not passed on.
+    if matches!(until, Until::Answer(_) | Until::Review(_)) {
+        call.metadata = Metadata::new();
+    }
+    let answer_type = setup.catalog.callable(&call.target).map(|resume| resume.method.answer_type);
     let takes_decision = matches!(answer_type, Some(AnswerType::Approval | AnswerType::Decision));
-    let (kind, question) = match request {
-        Request::Review(_) if takes_decision => {
+    let (kind, question) = match until {
+        Until::Wait(what) => {
+            next.change.add_stage_evidence(Outcome::Ok);
+            return wait(setup, next, call, Request { wait: what, deadline, status: onward.status }, ran.may_go_on);
+        }
+        Until::Review(_) if takes_decision => {
             return Err(next.internal("`.review` passes on feedback, but the resume method takes an approval"));
         }
-        Request::Review(draft) => return offer_draft(setup, &mut next.change, following, output, draft),
-        Request::Answer(question) => (if takes_decision { PauseKind::Approval } else { PauseKind::Input }, question),
-        Request::Authorization(instructions) => {
-            // The message that ends this pause is not passed on, so the method goes on with the last one.
-            following.metadata = metadata;
-            (PauseKind::Auth, instructions)
-        }
+        Until::Review(draft) => return offer_draft(setup, &mut next.change, call, (ran.terms.output, draft), deadline),
+        Until::Answer(question) => (if takes_decision { PauseKind::Approval } else { PauseKind::Input }, question),
+        Until::Authorization(instructions) => (PauseKind::Auth, instructions),
     };
     next.change.add_stage_evidence(Outcome::Paused);
-    pause(setup, &mut next.change, following, Ask::new(kind, &question));
+    pause(setup, &mut next.change, call, Ask { deadline, ..Ask::new(kind, &question) });
     Ok(())
 }
 
@@ -185,8 +188,8 @@ fn offer_draft(
     setup: &Setup,
     change: &mut Change,
     revise: Call,
-    output: OutputKind,
-    draft: Value,
+    (output, draft): (OutputKind, Value),
+    deadline: Option<Deadline>,
 ) -> Result<(), Failure> {
     deliver(setup, change, output, &draft)?;
     let question =
@@ -196,6 +199,6 @@ fn offer_draft(
     }
     change.record.counts.drafts += 1;
     change.add_stage_evidence(Outcome::Paused);
-    pause(setup, change, revise, Ask::new(PauseKind::Review, &question));
+    pause(setup, change, revise, Ask { deadline, ..Ask::new(PauseKind::Review, &question) });
     Ok(())
 }

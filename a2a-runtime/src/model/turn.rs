@@ -2,8 +2,9 @@
 
 use super::interface::{Item, ModelError, ModelLoop, Preview, Prompt, Tool, ToolCall, Turn};
 use crate::agent::card::shortened;
-use crate::agent::context::{Context, EarlierTask};
+use crate::agent::context::Context;
 use crate::agent::contract::{Contract, Skill};
+use crate::agent::port::EarlierTask;
 use crate::agent::step::Ending;
 use crate::causes::causes;
 use crate::machine::step::Ended;
@@ -117,7 +118,7 @@ fn said(message: &Message) -> String {
         .metadata
         .get("input")
         .into_iter()
-        .chain(message.parts.iter().filter_map(Part::as_data))
+        .chain(message.latest_turn().iter().filter_map(Part::as_data))
         .map(Value::to_string);
     message.text().map(String::from).into_iter().chain(data).collect::<Vec<_>>().join("\n")
 }

@@ -37,7 +37,7 @@ pub struct Pause {
     pub question: String,
     /// The answer's JSON Schema.
     pub schema: Value,
-    /// When the task is canceled for want of an answer.
+    /// When the task is canceled for want of an answer, or goes on without one if the pause has a deadline.
     pub expires_at: Timestamp,
 }
 

@@ -60,7 +60,7 @@ pub enum TaskState {
     Unspecified = 0,
     /// Accepted but not begun. This runtime begins a task as it accepts it.
     Submitted = 1,
-    /// A step is running.
+    /// A step is running, or the task waits for a time or a signal.
     Working = 2,
     /// Finished with a result.
     Completed = 3,

@@ -38,6 +38,7 @@ pub struct Server {
     store: Option<Box<dyn Store>>,
     authenticator: Option<Box<dyn Authenticator>>,
     built_card: Option<String>,
+    host_routes: Vec<axum::Router>,
     started: watch::Sender<Option<Arc<App>>>,
     happenings: broadcast::Sender<Happening>,
 }
@@ -52,6 +53,7 @@ impl Server {
             store: None,
             authenticator: None,
             built_card: None,
+            host_routes: Vec::new(),
             started: watch::Sender::new(None),
             happenings: broadcast::Sender::new(HAPPENINGS),
         }
@@ -99,7 +101,7 @@ impl Server {
         self
     }
 
-    /// `A2A_PAUSE_TTL`: how long a pause waits for its answer. 30 days by default.
+    /// `A2A_PAUSE_TTL`: how long a pause waits for its answer, or a task for a signal, and how long a signal is kept. 30 days by default.
     pub fn pause_ttl(mut self, ttl: Duration) -> Self {
         self.given.pause_ttl = Some(ttl);
         self
@@ -144,6 +146,15 @@ impl Server {
     /// Lets pages of these origins, such as `https://app.example.com`, call the agent from a browser.
     pub fn cors(mut self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.given.cors.extend(origins.into_iter().map(Into::into));
+        self
+    }
+
+    /// Serves routes of your own beside the agent's, such as a webhook that sets a [signal](Handle::signal).
+    ///
+    /// They get the server's limits on a request's size and time, its check of `Host` and `Origin`, and its shutdown.
+    /// They do not get its authenticator, so check the sender yourself. The router's fallback is not used.
+    pub fn routes(mut self, routes: axum::Router) -> Self {
+        self.host_routes.push(routes);
         self
     }
 
@@ -218,8 +229,8 @@ impl Server {
 
     // These two are boxed so that the server is compiled once, here, and not at each build of an agent.
 
-    fn serving(self) -> BoxFuture<'static, Result<(), ServeError>> {
-        Box::pin(async {
+    fn serving(mut self) -> BoxFuture<'static, Result<(), ServeError>> {
+        Box::pin(async move {
             log::to_stderr();
             let settings = self.given.resolve()?;
             let check = |address| settings.check_exposure(Some(address), self.authenticator.is_some());
@@ -228,16 +239,18 @@ impl Server {
                 .local_addr()
                 .map_err(|error| ServeError::new(format!("Cannot listen: {error}.")).caused_by(error))?;
             let stop = listener::stop_signals()?;
-            listener::serve(listener, self.start(settings, Some(address)).await?, stop).await;
+            let host_routes = routes::of_host(std::mem::take(&mut self.host_routes), &settings)?;
+            listener::serve(listener, self.start(settings, Some(address)).await?, host_routes, stop).await;
             Ok(())
         })
     }
 
-    fn routing(self) -> BoxFuture<'static, Result<axum::Router, ServeError>> {
-        Box::pin(async {
+    fn routing(mut self) -> BoxFuture<'static, Result<axum::Router, ServeError>> {
+        Box::pin(async move {
             let settings = self.given.resolve()?;
             settings.check_exposure(None, self.authenticator.is_some())?;
-            Ok(routes::router(self.start(settings, None).await?))
+            let host_routes = routes::of_host(std::mem::take(&mut self.host_routes), &settings)?;
+            Ok(routes::router(self.start(settings, None).await?, host_routes))
         })
     }
 

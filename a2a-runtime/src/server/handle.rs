@@ -1,9 +1,9 @@
 //! The host's way into its own server.
 
 use super::app::App;
-use crate::engine::Happening;
-use crate::engine::Reservation;
+use crate::agent::signal::Signal;
 use crate::engine::operations::{self, Sent, to_task};
+use crate::engine::{self, Happening, Reservation};
 use crate::machine::access::Actor;
 use crate::protocol::{
     Error, ErrorKind, ListRequest, Message, Part, Pause, Role, SendRequest, Task, TaskPage, TaskRequest,
@@ -12,11 +12,12 @@ use crate::random;
 use serde::Serialize;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 use tracing::Instrument;
 
-/// Lists, answers and cancels any caller's tasks, in process. From [`Server::handle`](crate::Server::handle).
+/// Lists, answers and cancels any caller's tasks, and sets signals, in process. From [`Server::handle`](crate::Server::handle).
 ///
 /// ```no_run
 /// use a2a_runtime::protocol::PauseKind;
@@ -103,7 +104,26 @@ impl Handle {
         )
     }
 
-    /// The pauses and evidence that this server commits from now on. Other replicas tell their own hosts.
+    /// Sets a signal. It is on disk when this returns, and each task that waits for it, now or later, then goes on.
+    ///
+    /// Returns `false` if it was set already. That changes nothing, whatever the value.
+    pub async fn signal<T: Serialize>(&self, signal: Signal<T>, value: T) -> Result<bool, Error> {
+        let value = crate::agent::json::write(&value).map_err(|cause| Error::invalid("value", cause))?;
+        engine::set_signal(&self.app().await?.engine, signal.key(), value).await
+    }
+
+    /// For tests: waits until no step or clean-up is running here, and none is due.
+    pub async fn idle(&self) -> Result<(), Error> {
+        Ok(engine::until_idle(&self.app().await?.engine).await.map(drop)?)
+    }
+
+    /// For tests: moves the server's [`ManualClock`](crate::ManualClock) forward, and waits until the server is
+    /// [idle](Self::idle). The clock stops at each time at which something is due, so loops and retries run as they would.
+    pub async fn advance(&self, duration: Duration) -> Result<(), Error> {
+        engine::advance(&self.app().await?.engine, duration).await
+    }
+
+    /// The pauses, evidence and endings that this server commits from now on. Other replicas tell their own hosts.
     pub fn follow(&self) -> Follower {
         let happenings = self.happenings.upgrade().unwrap_or_else(|| broadcast::Sender::new(1));
         Follower { handle: self.clone(), happenings: happenings.subscribe() }

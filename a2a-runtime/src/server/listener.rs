@@ -54,8 +54,13 @@ pub fn stop_signals() -> Result<impl Stream<Item = ()> + Unpin + Send, ServeErro
         .unwrap_or_else(|| stream::pending().boxed()))
 }
 
-pub async fn serve(listener: TcpListener, app: Arc<App>, mut signals: impl Stream<Item = ()> + Unpin) {
-    let (service, name) = (routes::service(app.clone()), &app.engine.setup.catalog.contract.name);
+pub async fn serve(
+    listener: TcpListener,
+    app: Arc<App>,
+    host_routes: axum::Router,
+    mut signals: impl Stream<Item = ()> + Unpin,
+) {
+    let (service, name) = (routes::service(app.clone(), host_routes), &app.engine.setup.catalog.contract.name);
     if let Some(address) = app.address {
         tracing::info!(
             "{name} is listening on http://{address}{}, with its card at http://{address}{}",

@@ -44,6 +44,14 @@ impl ItemKind {
     pub const CHARGE: Self = Self(4);
     /// What the readiness check writes. Its key and its body are empty.
     pub const READINESS: Self = Self(5);
+    /// A signal that has been set. Its key is the signal's.
+    pub const SIGNAL: Self = Self(6);
+    /// One of the numbers that add up to how many signals there are. Its key is one byte.
+    pub const SIGNAL_COUNT: Self = Self(7);
+    /// A clean-up that a step has registered. Its key is the task's id, then the clean-up's effect id.
+    pub const CLEAN_UP: Self = Self(8);
+    /// The clean-ups that an abandoned call has still to run. Its key is that of the oldest.
+    pub const OWED_CLEAN_UPS: Self = Self(9);
 }
 
 /// A value, and what it is found by.
@@ -90,7 +98,7 @@ impl Edit {
         }
     }
 
-    pub(super) fn item(&self) -> &Item {
+    pub(crate) fn item(&self) -> &Item {
         let (Self::Insert(item) | Self::Replace(item, _) | Self::Delete(item)) = self;
         item
     }

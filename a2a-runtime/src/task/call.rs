@@ -1,7 +1,8 @@
 //! A call that is stored until it can run.
 
 use super::field;
-use crate::protocol::{Metadata, Stage};
+use crate::agent::contract::Takes;
+use crate::protocol::{Metadata, Stage, Timestamp};
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 use uuid::Uuid;
@@ -13,7 +14,7 @@ pub struct Call {
     /// A skill's arguments, or a resume method's state.
     #[cbor(n(1), with = "field")]
     pub fields: Value,
-    /// The answer as the method reads it: an object with the parameter's name. `null` until there is one.
+    /// The answer or signal as the method reads it: an object with the parameter's name. `null` until there is one.
     #[cbor(n(2), with = "field")]
     pub answer: Value,
     /// The place in the history of the message that gave the arguments or the answer.
@@ -28,16 +29,41 @@ pub struct Call {
     /// The effect id of a charge that failed, and so may have been made. Trying it again cannot cost twice.
     #[cbor(n(6), with = "field")]
     pub unsettled_charge: Option<Uuid>,
-    /// The effect id under which the call has run before, and which it keeps through a pause for its budget.
+    /// The effect id under which the call has run before. It keeps that through a retry, or a pause for its budget.
     #[cbor(n(7), with = "field")]
     pub own_effect: Option<Uuid>,
+    /// What its method took when the call was stored. A method that has come to take something else cannot run it.
+    #[cbor(n(8), with = "field", default)]
+    pub takes: Takes,
+    /// Set once it has failed and is tried again.
+    #[n(9)]
+    pub retries: Option<Retries>,
 }
 
 impl Call {
     pub fn new(target: Target, fields: Value, message: u32) -> Self {
-        let (answer, metadata) = (Value::Null, Metadata::new());
-        Self { target, fields, answer, message, metadata, revises: false, unsettled_charge: None, own_effect: None }
+        Self {
+            target,
+            fields,
+            answer: Value::Null,
+            message,
+            metadata: Metadata::new(),
+            revises: false,
+            unsettled_charge: None,
+            own_effect: None,
+            takes: Takes::Answer,
+            retries: None,
+        }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct Retries {
+    #[n(0)]
+    pub failures: u32,
+    /// The time of the last try.
+    #[cbor(n(1), with = "field")]
+    pub until: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

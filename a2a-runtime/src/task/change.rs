@@ -1,13 +1,16 @@
 //! The next version of a task, while it is being built.
 
+use super::clean_up::{self, Owed};
 use super::entry::{Entry, EvidenceEntry, Json};
 use super::ids::Now;
 use super::log::{OpenLog, paginate};
-use super::record::{Phase, Record};
+use super::phase::{Phase, Running};
+use super::record::Record;
 use super::transcript::LoopState;
+use crate::agent::abandoned::Why;
 use crate::agent::caller::Caller;
 use crate::protocol::{Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp, json};
-use crate::store::{Edit, ItemKind, Write};
+use crate::store::{Bytes, Edit, ItemKind, Write};
 use std::sync::Arc;
 use std::time::Duration;
 use uuid::Uuid;
@@ -16,6 +19,8 @@ use uuid::Uuid;
 const TAIL_BYTES: usize = 5 << 10;
 /// Enough for the entries that most changes add.
 const ROOM: usize = 1000;
+/// How many steps in a row the log tells of. Those after them change only the record, so a loop does not grow its task.
+pub const LOGGED_STEPS: u32 = 100;
 
 pub struct Change {
     /// Boxed, since a change is moved through many futures.
@@ -24,6 +29,8 @@ pub struct Change {
     /// Changes to items, which are committed with it.
     pub edits: Vec<Edit>,
     added: OpenLog,
+    /// The last evidence that this change has left out. It is added after all if it turns out to end the row of steps.
+    left_out: Option<Box<(Running, Outcome)>>,
 }
 
 /// A change that is ready for the store.
@@ -46,7 +53,7 @@ impl Change {
 
     fn following(record: Record, now: Now) -> Self {
         let record = Box::new(Record { version: record.version + 1, ..record });
-        Self { record, now, edits: Vec::new(), added: OpenLog::with_room(ROOM) }
+        Self { record, now, edits: Vec::new(), added: OpenLog::with_room(ROOM), left_out: None }
     }
 
     pub fn push(&mut self, entry: Entry) {
@@ -73,9 +80,26 @@ impl Change {
         }
     }
 
-    pub fn report_progress(&mut self, text: String) {
-        let (at, message) = (self.tick(), json::to_text(&self.message(vec![Part::text(text)])));
-        self.push(Entry::Progress { at, message: Json(&message) });
+    /// Whether the task is past the steps in a row that the log tells of.
+    pub fn is_in_long_row(&self) -> bool {
+        self.record.counts.steps_in_a_row > LOGGED_STEPS
+    }
+
+    /// The task pauses or ends, or a model chooses what is next.
+    pub fn end_row(&mut self) {
+        self.record.counts.steps_in_a_row = 0;
+        if let Some((running, outcome)) = self.left_out.take().map(|left_out| *left_out) {
+            self.record.counts.evidence_left_out -= 1;
+            self.add_evidence(&running.step, running.stage, outcome, running.effect, None);
+        }
+    }
+
+    /// Makes this the status message of a working task. It is no part of the history.
+    pub fn report_progress(&mut self, message: &Message) {
+        let (at, message) = (self.tick(), json::to_text(message));
+        if !self.is_in_long_row() {
+            self.push(Entry::Progress { at, message: Json(&message) });
+        }
         self.record.progress = Some(message);
     }
 
@@ -86,19 +110,25 @@ impl Change {
     }
 
     pub fn enter(&mut self, state: TaskState, phase: Phase, message: Option<Message>, failure: Option<&Failure>) {
+        if state != TaskState::Working {
+            self.end_row();
+        }
         let (at, message, failure) = (self.tick(), message.as_ref().map(json::to_text), failure.map(json::to_text));
         (self.record.state, self.record.phase, self.record.progress) = (state, phase, None);
-        self.push(Entry::Status {
-            state,
-            at,
-            message: message.as_deref().map(Json),
-            failure: failure.as_deref().map(Json),
-        });
+        if !self.is_in_long_row() {
+            let (message, failure) = (message.as_deref().map(Json), failure.as_deref().map(Json));
+            self.push(Entry::Status { state, at, message, failure });
+        }
     }
 
+    /// Its number counts the items that were left out too, so a gap shows how many those were.
     pub fn add_evidence(&mut self, step: &str, stage: Stage, outcome: Outcome, effect: Uuid, by: Option<&str>) {
+        if self.is_in_long_row() {
+            self.record.counts.evidence_left_out = self.record.counts.evidence_left_out.saturating_add(1);
+            return;
+        }
         self.record.counts.evidence += 1;
-        let seq = self.record.counts.evidence;
+        let seq = self.record.counts.evidence.saturating_add(self.record.counts.evidence_left_out);
         self.push(Entry::Evidence(EvidenceEntry { seq, step, stage, outcome, effect, by }));
     }
 
@@ -106,7 +136,30 @@ impl Change {
     pub fn add_stage_evidence(&mut self, outcome: Outcome) {
         if let Some(running) = self.record.running().cloned() {
             self.add_evidence(&running.step, running.stage, outcome, running.effect, None);
+            self.left_out = self.is_in_long_row().then(|| Box::new((running, outcome)));
         }
+    }
+
+    /// Adds an edit of an item. The insertion and the deletion of one item undo each other.
+    pub fn edit(&mut self, edit: Edit) {
+        let is_same_item =
+            |other: &Edit| (other.item().kind, &other.item().key) == (edit.item().kind, &edit.item().key);
+        match self.edits.iter().position(is_same_item) {
+            Some(place) => drop(self.edits.remove(place)),
+            None => self.edits.push(edit),
+        }
+    }
+
+    pub fn drop_clean_ups(&mut self) {
+        for effect in std::mem::take(&mut self.record.clean_ups) {
+            self.edit(Edit::Delete(clean_up::item(self.record.id, effect, Bytes::new())));
+        }
+    }
+
+    /// The skill's call ends with no result, so its clean-ups are owed. The first reason that is given counts.
+    pub fn abandon(&mut self, why: Why) {
+        let (left, is_running) = (std::mem::take(&mut self.record.clean_ups), self.record.running().is_some());
+        self.edits.extend(Owed::first_item(self.record.id, left, why, self.now.time, is_running).map(Edit::Insert));
     }
 
     pub fn loop_state(&mut self) -> &mut LoopState {
@@ -114,10 +167,12 @@ impl Change {
     }
 
     pub fn complete(&mut self) {
+        self.drop_clean_ups();
         self.enter(TaskState::Completed, Phase::Ended, None, None);
     }
 
-    pub fn cancel(&mut self, reason: Option<&str>) {
+    pub fn cancel(&mut self, why: Why, reason: Option<&str>) {
+        self.abandon(why);
         self.add_stage_evidence(Outcome::Failed);
         let message = reason.map(|reason| self.message(vec![Part::text(reason)]));
         self.enter(TaskState::Canceled, Phase::Ended, message, None);
@@ -125,6 +180,7 @@ impl Change {
 
     /// Ends in `Failed` or `Rejected`. Clients look in different places, so the failure's message goes in each.
     pub fn fail(&mut self, state: TaskState, failure: Failure) {
+        self.abandon(Why::Failed);
         if self.record.counts.has_output || self.record.counts.has_other_artifacts {
             self.push(Entry::FailureArtifact(&failure.message));
         }
@@ -140,7 +196,7 @@ impl Change {
 
     /// With `is_pushed`, the write makes the task's idle push configs due.
     pub fn encode(self, is_pushed: bool) -> NextVersion {
-        let Self { mut record, now, edits, added } = self;
+        let Self { mut record, now, edits, added, .. } = self;
         let (pages, body) = if record.tail.bytes().len() + added.bytes().len() > TAIL_BYTES {
             let pages = paginate(std::mem::take(&mut record.tail).frames().chain(added.frames()));
             pages.iter().for_each(|page| record.positions.note_page(page));

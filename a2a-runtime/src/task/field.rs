@@ -2,7 +2,9 @@
 //!
 //! Their stored form is spelled out here, so that those types can change without changing the format.
 
+use crate::agent::abandoned::Why;
 use crate::agent::caller::{Caller, Who};
+use crate::agent::contract::Takes;
 use crate::protocol::{Metadata, Outcome, PauseKind, Stage, TaskState, Timestamp, json};
 use minicbor::decode::Error;
 use minicbor::encode::{self, Write};
@@ -40,6 +42,18 @@ impl<T: Field> Field for Option<T> {
         } else {
             T::read(input).map(Some)
         }
+    }
+}
+
+impl<T: Field> Field for Vec<T> {
+    fn write<W: Write>(&self, output: &mut Encoder<W>) -> Written<W> {
+        output.array(self.len() as u64)?;
+        self.iter().try_for_each(|item| item.write(output))
+    }
+
+    fn read(input: &mut Decoder) -> Result<Self, Error> {
+        let length = input.array()?.ok_or_else(|| Error::message("a list has no length"))?;
+        (0..length).map(|_| T::read(input)).collect()
     }
 }
 
@@ -115,6 +129,8 @@ as_numbers! {
     PauseKind { Input = 0, Approval = 1, Review = 2, Auth = 3, Budget = 4, Model = 5 }
     Stage { Model = 0, Approval = 1, Budget = 2, Run = 3 }
     Outcome { Started = 0, Ok = 1, Paused = 2, Denied = 3, Failed = 4 }
+    Takes { Answer = 0, Signal = 1, Nothing = 2 }
+    Why { Denied = 0, Canceled = 1, Expired = 2, Failed = 3, TimedOut = 4, Interrupted = 5 }
 }
 
 #[derive(Encode, Decode)]

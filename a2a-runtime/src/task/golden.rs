@@ -1,17 +1,22 @@
 //! Pins the stored format. Each line of `golden.txt` is a name and the bytes that some build has stored for that value,
 //! so a line is never changed. A new field or variant adds a line.
 
-use super::call::{Call, Target};
+use super::call::{Call, Retries, Target};
+use super::clean_up::{CleanUp, Owed};
 use super::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use super::field::Field;
 use super::format;
-use super::ids::message_digest;
+use super::ids::{clean_up_id, message_digest};
 use super::log::{Log, OpenLog, paginate};
-use super::record::{Counts, Paused, Phase, Positions, Record, Running};
+use super::phase::{Paused, Phase, Running, Trigger, Waiting};
+use super::record::{Counts, Positions, Record};
+use super::signal::SetSignal;
 use super::snapshot::{Snapshot, View};
 use super::subscription::Subscription;
 use super::transcript::{LoopState, ModelCall, ModelTurn};
+use crate::agent::abandoned::Why;
 use crate::agent::caller::{Caller, Who};
+use crate::agent::contract::Takes;
 use crate::protocol::{Message, Outcome, Part, PauseKind, PushConfig, Stage, TaskState, Timestamp, json::write_reply};
 use crate::store::{Bytes, Row};
 use minicbor::{Decode, Encode};
@@ -58,6 +63,8 @@ fn call() -> Call {
         revises: true,
         unsettled_charge: Some(ID),
         own_effect: Some(Uuid::max()),
+        takes: Takes::Signal,
+        retries: Some(Retries { failures: 2, until: time() }),
         ..Call::new(Target::Resume("pay".into()), json!({"cents": 5}), 3)
     }
 }
@@ -121,12 +128,16 @@ fn record() -> Record {
             history_bytes: 6,
             shown_artifact_bytes: 7,
             largest_entry: 8,
+            steps_in_a_row: 9,
+            evidence_left_out: 10,
+            has_missed_deadline: true,
         },
         positions: Positions { end: 9, last_status: 1, artifacts_from: 2, lane_ends: vec![3, 4], last_output: Some(5) },
         output_modes: vec!["text/plain".into()],
         last_grant: Some(time()),
         progress: Some("{}".into()),
         model: Some(Arc::new(LoopState { turns_left: 7, waiting: [model_call()].into(), draft: Some(json!("d")) })),
+        clean_ups: vec![ID, Uuid::max()],
         version: 8,
         ..Record::new(ID, Caller::new("a").with_scopes(["s", "t"]), "context".into())
     }
@@ -152,6 +163,8 @@ fn every_variant_of_a_field_has_its_bytes() {
     pin_fields("Stage", [Stage::Model, Stage::Approval, Stage::Budget, Stage::Run]);
     pin_fields("Outcome", [Started, Ok, Paused, Denied, Failed]);
     pin_fields("Who", [Who::Caller, Who::Person, Who::scope("s")]);
+    pin_fields("Takes", [Takes::Answer, Takes::Signal, Takes::Nothing]);
+    pin_fields("Why", [Why::Denied, Why::Canceled, Why::Expired, Why::Failed, Why::TimedOut, Why::Interrupted]);
     pin("Target::Skill", Target::Skill("s".into()));
     pin("Target::Resume", Target::Resume("r".into()));
     pin("Target::Model", Target::Model);
@@ -159,12 +172,40 @@ fn every_variant_of_a_field_has_its_bytes() {
 
 #[test]
 fn every_phase_has_its_bytes() {
-    let running = Running { step: "pay".into(), stage: Stage::Run, effect: ID, runs: 2, is_repeatable: true };
+    let running = Running {
+        step: "pay".into(),
+        stage: Stage::Run,
+        effect: ID,
+        runs: 2,
+        is_repeatable: true,
+        call: Some(call().into()),
+    };
     let (kind, who) = (PauseKind::Review, Who::Person);
-    let paused = Paused { kind, effect: ID, expires: time(), who, call: call(), must_be_named: true };
+    let paused =
+        Paused { kind, effect: ID, expires: time(), who, call: call(), must_be_named: true, on_expiry: Some(call()) };
     pin("Phase::Ended", Phase::Ended);
     pin("Phase::Running", Phase::Running(running));
     pin("Phase::Paused", Phase::Paused(paused.into()));
+    let signal = Trigger::Signal { key: "k".into(), unchecked_since: Some(time()) };
+    for (name, trigger) in [("Time", Trigger::Time(time())), ("Signal", signal)] {
+        let waiting = Waiting { call: call(), trigger, expires: time(), on_expiry: Some(call()) };
+        pin(&format!("Phase::Waiting({name})"), Phase::Waiting(waiting.into()));
+    }
+}
+
+#[test]
+fn what_was_pinned_before_a_field_was_added_can_still_be_read() {
+    for (name, hex) in include_str!("golden.txt").lines().filter_map(|line| line.rsplit_once(' ')) {
+        let bytes = (0..hex.len()).step_by(2).map(|place| u8::from_str_radix(&hex[place..place + 2], 16).unwrap());
+        let bytes: Bytes = bytes.collect();
+        let is_read = match name.split([':', '(']).next().unwrap() {
+            "Record" => Record::decode(&Row { version: 1, body: bytes }).is_ok(),
+            "Entry" => Log::read(bytes).unwrap().entries().all(|entry| entry.is_ok()),
+            "Phase" => minicbor::decode::<Phase>(&bytes).is_ok(),
+            _ => continue,
+        };
+        assert!(is_read, "{name} {hex}");
+    }
 }
 
 #[test]
@@ -187,6 +228,11 @@ fn rows_pages_and_items_have_their_bytes() {
         ..Subscription::new(config, "a", true, 9)
     };
     pin("Subscription", subscription);
+    pin("SetSignal", SetSignal { value: json!("v"), at: time(), has_woken_all: true });
+    pin("CleanUp", CleanUp { call: call(), effect: Uuid::max(), step: ID, place: 2 });
+    let (left, retries) = (vec![ID], call().retries);
+    pin("Owed", Owed { left, why: Why::Expired, since: time(), waits_for_step: true, retries, unfinished_runs: 1 });
+    assert_pinned("clean_up_id", clean_up_id(ID, "undo", &json!({"b": 1, "a": 2}), 1).as_bytes());
     let parts = vec![Part::text("t"), Part::data(json!({"b": [1, "x"], "a": null})).typed("a/b")];
     assert_pinned(
         "digest",

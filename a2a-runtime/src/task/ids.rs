@@ -58,6 +58,17 @@ pub fn message_digest(sender: &str, message: &Message, references: &[String]) ->
     hash.0.finalize().into()
 }
 
+/// A clean-up's effect id. A step that runs again arrives at the same one, and so does not register it twice.
+pub fn clean_up_id(step: Uuid, method: &str, state: &Value, repeats: usize) -> Uuid {
+    let mut hash = Canonical(Sha256::new());
+    hash.bytes(b'i', step);
+    hash.bytes(b'm', method);
+    hash.value(state);
+    hash.header(b'#', repeats);
+    let digest = hash.0.finalize();
+    uuid::Builder::from_custom_bytes(std::array::from_fn(|place| digest[place])).into_uuid()
+}
+
 /// Each piece has a tag and a length, so that no two inputs run together alike.
 struct Canonical(Sha256);
 

@@ -13,6 +13,7 @@
 pub mod artifacts;
 pub mod call;
 pub mod change;
+pub mod clean_up;
 pub mod entry;
 pub mod field;
 pub mod footprint;
@@ -21,8 +22,10 @@ pub mod format;
 mod golden;
 pub mod ids;
 pub mod log;
+pub mod phase;
 pub mod record;
 pub mod replay;
+pub mod signal;
 pub mod snapshot;
 pub mod subscription;
 pub mod transcript;

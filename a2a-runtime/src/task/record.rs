@@ -1,13 +1,13 @@
 //! A task's row: where it stands, and the newest entries of its log.
 
-use super::call::{Call, Target};
 use super::entry::{Entry, Lane, OutputParts};
 use super::field;
 use super::format::{self, Unreadable};
 use super::log::{Log, OpenLog};
+use super::phase::{Paused, Phase, Running};
 use super::transcript::LoopState;
 use crate::agent::caller::{Caller, Who};
-use crate::protocol::{PauseKind, Stage, TaskState, Timestamp};
+use crate::protocol::{TaskState, Timestamp};
 use crate::store::{Bytes, Head, Lanes, Page, Row};
 use minicbor::{Decode, Encode};
 use std::sync::Arc;
@@ -43,12 +43,15 @@ pub struct Record {
     /// When the task's last answer came, if that one reads as a grant.
     #[cbor(n(10), with = "field")]
     pub last_grant: Option<Timestamp>,
-    /// The JSON of the latest progress message, for reads that skip the artifacts.
+    /// The JSON of the latest message about progress or a wait, for reads that skip the artifacts.
     #[n(11)]
     pub progress: Option<String>,
     /// Set if a model drives the task.
     #[cbor(n(12), with = "field")]
     pub model: Option<Arc<LoopState>>,
+    /// The effect ids of the clean-ups that the skill's call has registered, oldest first. Each is an item.
+    #[cbor(n(13), with = "field", default)]
+    pub clean_ups: Vec<Uuid>,
     /// The store keeps it beside the body.
     #[cbor(skip)]
     pub version: u64,
@@ -86,6 +89,15 @@ pub struct Counts {
     pub shown_artifact_bytes: u64,
     #[n(9)]
     pub largest_entry: u64,
+    /// The steps that have begun since the task last paused, or a model last chose what to do.
+    #[cbor(n(10), default)]
+    pub steps_in_a_row: u32,
+    /// The items of evidence that a long row of steps has left out of the log.
+    #[cbor(n(11), default)]
+    pub evidence_left_out: u32,
+    /// Whether a deadline has taken the place of a pause.
+    #[cbor(n(12), default)]
+    pub has_missed_deadline: bool,
 }
 
 /// Places in the log, which spare a read the entries before them.
@@ -105,63 +117,6 @@ pub struct Positions {
     /// The last result or draft.
     #[n(4)]
     pub last_output: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-#[cbor(flat)]
-pub enum Phase {
-    #[n(0)]
-    Ended,
-    #[n(1)]
-    Running(#[n(0)] Running),
-    #[n(2)]
-    Paused(#[cbor(n(0), with = "field")] Arc<Paused>),
-}
-
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Running {
-    #[n(0)]
-    pub step: String,
-    #[cbor(n(1), with = "field")]
-    pub stage: Stage,
-    #[cbor(n(2), with = "field")]
-    pub effect: Uuid,
-    /// How often it was started.
-    #[n(3)]
-    pub runs: u32,
-    /// Whether the log's last [`Entry::Call`] is its own, so that it can start again after a crash.
-    #[n(4)]
-    pub is_repeatable: bool,
-}
-
-/// Every kind of pause is a stored call, and a rule for who may let it go on.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Paused {
-    #[cbor(n(0), with = "field")]
-    pub kind: PauseKind,
-    #[cbor(n(1), with = "field")]
-    pub effect: Uuid,
-    #[cbor(n(2), with = "field")]
-    pub expires: Timestamp,
-    #[cbor(n(3), with = "field")]
-    pub who: Who,
-    #[n(4)]
-    pub call: Call,
-    /// Whether a grant must name this pause, because a late one for an earlier pause could land on it.
-    #[n(5)]
-    pub must_be_named: bool,
-}
-
-impl Paused {
-    /// Whether the next round of a review waits for its budget, so that the last draft still stands.
-    pub fn holds_up_review(&self) -> bool {
-        self.kind == PauseKind::Budget && self.call.revises && self.call.own_effect.is_none()
-    }
-
-    /// Whether the answer takes the place of the call's fields, as feedback to a `review` skill does.
-    pub fn answer_is_arguments(&self) -> bool {
-        matches!((&self.call.target, self.kind), (Target::Skill(_), PauseKind::Review))
-    }
 }
 
 impl Positions {
@@ -194,6 +149,7 @@ impl Record {
             last_grant: None,
             progress: None,
             model: None,
+            clean_ups: Vec::new(),
             version: 0,
             body_bytes: 0,
             tail: Log::default(),
@@ -281,8 +237,8 @@ impl Record {
             state: self.state,
             updated: self.updated,
             is_running: self.running().is_some(),
-            wake: self.paused().map(|paused| paused.expires),
-            waits_for: self.approver().map(scope_key),
+            wake: self.phase.wake(),
+            waits_for: self.approver().map(scope_key).or_else(|| self.phase.signal().map(signal_key)),
         }
     }
 }
@@ -293,4 +249,9 @@ pub const OUTPUT: &str = "output";
 /// The [`Head::waits_for`] of a task that waits for a holder of this scope.
 pub fn scope_key(scope: &str) -> Vec<u8> {
     format!("scope:{scope}").into()
+}
+
+/// The same for a task that waits for the signal with this key.
+pub fn signal_key(key: &str) -> Vec<u8> {
+    format!("signal:{key}").into()
 }

@@ -51,6 +51,13 @@ impl Replay {
         (self.state == TaskState::Working).then(|| self.status_update(record, None, metadata))
     }
 
+    /// The status of a long row of steps, which is in no entry. `record` is the version up to which all has been replayed.
+    pub fn unlogged_status(&mut self, record: &Record) -> Result<Option<Event>, Unreadable> {
+        let Some(message) = record.progress.as_deref().filter(|_| record.updated > self.at) else { return Ok(None) };
+        self.at = record.updated;
+        Ok(Some(self.status_update(record, Some(Json(message).read()?), Metadata::new())))
+    }
+
     fn status_update(&self, record: &Record, message: Option<Message>, metadata: Metadata) -> Event {
         let status = TaskStatus { state: self.state, message, timestamp: Some(self.at) };
         Event::StatusUpdate(StatusUpdate {

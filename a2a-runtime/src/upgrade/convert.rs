@@ -9,7 +9,8 @@ use crate::task::call::{Call, Target};
 use crate::task::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use crate::task::format::{self, Unreadable};
 use crate::task::log::OpenLog;
-use crate::task::record::{Counts, Paused, Phase, Record, Running};
+use crate::task::phase::{Paused, Phase, Running};
+use crate::task::record::{Counts, Record};
 use crate::task::subscription::Subscription;
 use crate::task::transcript::{LoopState, ModelCall, ModelTurn, ProviderState, Thought};
 use serde::Deserialize;
@@ -175,9 +176,14 @@ fn output_parts(parts: old::OutputParts<'_>) -> OutputParts<'_> {
 fn phase(phase: old::Phase) -> Result<Phase, Unreadable> {
     Ok(match phase {
         old::Phase::Ended => Phase::Ended,
-        old::Phase::Running { step, stage, effect, runs, is_repeatable } => {
-            Phase::Running(Running { step: step.into(), stage: STAGES[stage as usize], effect, runs, is_repeatable })
-        }
+        old::Phase::Running { step, stage, effect, runs, is_repeatable } => Phase::Running(Running {
+            step: step.into(),
+            stage: STAGES[stage as usize],
+            effect,
+            runs,
+            is_repeatable,
+            call: None,
+        }),
         old::Phase::Paused { kind, effect, expires, who, call: json } => {
             let who = match who {
                 old::Who::Caller => Who::Caller,
@@ -185,7 +191,15 @@ fn phase(phase: old::Phase) -> Result<Phase, Unreadable> {
                 old::Who::Scope(scope) => Who::scope(scope),
             };
             let (kind, expires) = (PAUSE_KINDS[kind as usize], Timestamp::from_micros(expires));
-            Phase::Paused(Arc::new(Paused { kind, effect, expires, who, call: call(json)?, must_be_named: false }))
+            Phase::Paused(Arc::new(Paused {
+                kind,
+                effect,
+                expires,
+                who,
+                call: call(json)?,
+                must_be_named: false,
+                on_expiry: None,
+            }))
         }
     })
 }

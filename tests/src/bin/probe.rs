@@ -1,7 +1,7 @@
 //! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_GATE`, `PROBE_AUTH=1` and `PROBE_PUSH=1`.
 
 use a2a_runtime::{Push, ServeError, Server};
-use a2a_tests::probe::{Probe, tokens};
+use a2a_tests::probe::{Probe, tokens, with_signal_route};
 
 #[tokio::main]
 async fn main() -> Result<(), ServeError> {
@@ -14,5 +14,5 @@ async fn main() -> Result<(), ServeError> {
     if is_on("PROBE_PUSH") {
         server = server.push(Push::to(|address| address.is_loopback()));
     }
-    server.serve().await
+    with_signal_route(server).serve().await
 }

@@ -30,6 +30,23 @@ async fn the_host_hears_of_a_pause_and_grants_what_no_caller_can() {
 }
 
 #[tokio::test]
+async fn the_host_hears_of_every_ending() {
+    let (_, client, handle) = with_handle(|server| server.pause_ttl(HOUR)).await;
+    let (mut follower, mut endings) = (handle.follow(), Vec::new());
+    for message in [text("hi"), skill("fail", json!({"how": "public"})), text(r#"{"skill": "add"}"#), call("greet")] {
+        client.send(message).await;
+    }
+    handle.advance(HOUR).await.unwrap();
+    handle.shut_down().await;
+    while let Some(happening) = follower.next().await {
+        if let Happening::Ended { state, failure, .. } = happening {
+            endings.push(format!("{state:?} {}", failure.map(|failure| failure.code).unwrap_or_default()));
+        }
+    }
+    assert_eq!(endings, ["Completed ", "Failed refused", "Rejected invalid_input", "Canceled "]);
+}
+
+#[tokio::test]
 async fn the_host_lists_answers_and_cancels_any_callers_tasks() {
     let (client, handle) = serve(Server::new(Probe::default()).authenticator(tokens())).await;
     client.caller("a").send(text("done")).await;

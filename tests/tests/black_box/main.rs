@@ -3,6 +3,7 @@
 mod approvals;
 mod bad_requests;
 mod budgets;
+mod clean_ups;
 mod context;
 mod crashes;
 mod damage;
@@ -10,6 +11,7 @@ mod failing_store;
 mod format_1;
 mod full_disk;
 mod host;
+mod host_routes;
 mod interleavings;
 mod jwt;
 mod jwt_recipes;
@@ -29,11 +31,14 @@ mod results;
 mod retries;
 mod review;
 mod routing;
+mod signals;
 mod sqlite;
 mod start_up;
 mod starting;
+mod step_retries;
 mod stores;
 mod streams;
+mod timers;
 mod typed_answers;
 mod unknown_names;
 mod upgrades;
@@ -41,10 +46,10 @@ mod whole_messages;
 
 /// What nearly every test needs.
 mod common {
-    pub use a2a_runtime::ManualClock;
     pub use a2a_runtime::prelude::*;
+    pub use a2a_runtime::{Handle, ManualClock};
     pub use a2a_tests::client::*;
-    pub use a2a_tests::probe::{Effects, Probe, chunk, tokens};
+    pub use a2a_tests::probe::{Effects, Probe, chunk, tokens, with_signal_route};
     pub use a2a_tests::process::Process;
     pub use a2a_tests::{eventually, serve, serve_as_set};
     pub use futures_util::future::join_all;
@@ -74,6 +79,23 @@ mod common {
         let (effects, clock) = (Effects::default(), ManualClock::new());
         let (client, _) = serve(set_up(Server::new(effects.probe()).clock(clock.clone()))).await;
         (effects, client, clock)
+    }
+
+    /// The same, for a test that moves the clock through the handle.
+    pub async fn with_handle(set_up: impl FnOnce(Server) -> Server) -> (Effects, Client, Handle) {
+        let effects = Effects::default();
+        let server = with_signal_route(Server::new(effects.probe()).clock(ManualClock::new()));
+        let (client, handle) = serve(set_up(server)).await;
+        (effects, client, handle)
+    }
+
+    pub const SECOND: Duration = Duration::from_secs(1);
+    pub const HOUR: Duration = Duration::from_secs(60 * 60);
+
+    /// Starts a task, and returns it once it waits.
+    pub async fn waiting(client: &Client, message: Value) -> Value {
+        let task = client.start(message).await;
+        eventually("the wait", async || Some(client.get(&task).await).filter(|task| task.wait().is_object())).await
     }
 
     /// A message that starts a skill with no arguments.

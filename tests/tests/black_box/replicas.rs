@@ -1,9 +1,12 @@
 //! Several servers on one PostgreSQL database.
 
 use crate::budgets::{metered, work};
+use crate::clean_ups::reserve;
 use crate::common::*;
 use crate::crashes::effects_reach;
 use crate::push::{Receiver, send_pushing};
+use crate::signals::{post_signal, shipment};
+use crate::timers::later;
 use a2a_tests::postgres;
 
 /// Two probes that start at the same moment on an empty database, and share an effects file.
@@ -191,4 +194,30 @@ async fn replicas_ride_out_a_database_restart() {
         ("slept".into(), "slept")
     );
     assert_eq!(replicas[0].effects().len(), 3);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_wait_goes_on_once_whichever_replica_began_it_signals_it_or_has_died() {
+    let (mut replicas, [a, b], _) = pair().await;
+    let shipments = join_all((0..10).map(|index| waiting([&a, &b][index % 2], shipment("k", None)))).await;
+    join_all([&a, &b].map(|client| post_signal(client, "k", "here"))).await;
+    for task in &shipments {
+        assert_eq!(a.until(task, "COMPLETED").await.output(), "here");
+    }
+    let timer = waiting(&b, later(1500)).await;
+    replicas[1].kill();
+    assert_eq!(a.until(&timer, "COMPLETED").await.output(), "woke");
+    assert_eq!(replicas[0].effects().len(), 11);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_cancel_on_one_replica_has_the_step_on_the_other_cleaned_up_once() {
+    let (replicas, [a, b], _) = pair().await;
+    let task = a.start(reserve("sleep")).await;
+    effects_reach(&replicas[0], 1).await;
+    b.on("CancelTask", &task).await;
+    effects_reach(&replicas[0], 2).await;
+    assert_eq!(replicas[0].effect_words(), ["reserve", "undo"]);
 }

@@ -1,6 +1,8 @@
 //! What one build stores, another opens.
 
 use crate::common::*;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 struct First;
 
@@ -98,4 +100,59 @@ async fn a_database_of_format_1_opens_whole() {
     assert_eq!(client.caller("c").result("ListTasks", json!({})).await["tasks"][0]["id"], tasks["release"]["id"]);
     assert_eq!(client.get(&stored["sleep"]).await.failure(), "interrupted");
     assert_eq!(client.until(&stored["nap"], "COMPLETED").await.output(), "slept");
+}
+
+/// Defines a build whose skill leaves a timer and a clean-up behind, in a resume method with this name.
+macro_rules! waiting_build {
+    ($agent:ident, $continuation:ident, $name:literal) => {
+        struct $agent(Arc<AtomicU32>);
+
+        #[a2a_agent(name = "upgraded")]
+        impl $agent {
+            /// Waits.
+            #[skill]
+            async fn wait(&self, cx: &Context) -> Result<Step<()>, BoxError> {
+                cx.on_abandon($continuation::go_on()).await?;
+                Ok($continuation::go_on().after(SECOND))
+            }
+
+            #[resume(name = $name)]
+            fn go_on(&self) {
+                self.0.fetch_add(1, Ordering::Relaxed);
+            }
+        }
+    };
+}
+
+waiting_build!(Waits, WaitsContinuation, "tick");
+waiting_build!(WaitsElsewhere, WaitsElsewhereContinuation, "tock");
+
+#[tokio::test]
+async fn stranded_waits_and_clean_ups_are_logged_and_left_for_a_rollback() {
+    let (folder, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let _default =
+        tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish());
+    let (runs, clock) = (Arc::new(AtomicU32::new(0)), ManualClock::new());
+    let deploy = async |server: Server| {
+        let store = format!("sqlite:{}", folder.path().join("tasks.db").display());
+        serve_as_set(server.store_url(store).clock(clock.clone())).await
+    };
+    let (client, handle) = deploy(Server::new(Waits(runs.clone()))).await;
+    let (kept, canceled) = (waiting(&client, call("wait")).await, waiting(&client, call("wait")).await);
+    handle.shut_down().await;
+
+    let (client, handle) = deploy(Server::new(WaitsElsewhere(runs.clone()))).await;
+    let has_logged = |line: &str| std::fs::read_to_string(log.path()).unwrap().contains(line).then_some(());
+    for warning in ["cannot resume 2 waiting tasks at `tick`", "cannot resume 2 clean-ups at `tick`"] {
+        eventually(warning, async || has_logged(warning)).await;
+    }
+    client.on("CancelTask", &canceled).await;
+    handle.advance(HOUR).await.unwrap();
+    assert!(has_logged("is left for a build that can run it: `tick`").is_some());
+    assert_eq!((client.get(&kept).await, runs.load(Ordering::Relaxed)), (kept.clone(), 0));
+    handle.shut_down().await;
+
+    let (client, handle) = deploy(Server::new(Waits(runs.clone()))).await;
+    handle.idle().await.unwrap();
+    assert_eq!((client.get(&kept).await.state(), runs.load(Ordering::Relaxed)), ("COMPLETED", 2));
 }

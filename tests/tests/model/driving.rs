@@ -13,7 +13,7 @@ type Line = Result<Turn, ModelError>;
 
 /// Says its lines in order, and then hangs.
 #[derive(Clone, Default)]
-struct Script {
+pub struct Script {
     lines: Arc<Mutex<VecDeque<Line>>>,
     prompts: Arc<Mutex<Vec<Prompt>>>,
 }
@@ -31,7 +31,7 @@ impl Model for Script {
 }
 
 impl Script {
-    fn new(lines: impl Into<VecDeque<Line>>) -> Self {
+    pub fn new(lines: impl Into<VecDeque<Line>>) -> Self {
         Self { lines: Arc::new(Mutex::new(lines.into())), ..Self::default() }
     }
 
@@ -40,7 +40,7 @@ impl Script {
     }
 
     /// What it last saw of its calls: each result, or the code of its error.
-    fn results(&self) -> Value {
+    pub fn results(&self) -> Value {
         let result = |item| {
             let Item::ToolResult { content, .. } = item else { return None };
             let result: Value = serde_json::from_str(&content).unwrap();
@@ -50,11 +50,11 @@ impl Script {
     }
 }
 
-fn says(text: &str) -> Line {
+pub fn says(text: &str) -> Line {
     Ok(Turn { text: text.into(), ..Turn::default() })
 }
 
-fn calls<const N: usize>(calls: [(&str, Value); N]) -> Line {
+pub fn calls<const N: usize>(calls: [(&str, Value); N]) -> Line {
     let call = |(name, arguments): (&str, Value)| ToolCall { id: format!("call-{name}"), name: name.into(), arguments };
     Ok(Turn { calls: calls.map(call).into(), ..Turn::default() })
 }

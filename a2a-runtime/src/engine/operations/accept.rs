@@ -16,7 +16,8 @@ use crate::machine::answer::{self, Refusal};
 use crate::machine::receipt::Receipt;
 use crate::machine::route::{self, Route};
 use crate::machine::start::{self, Start};
-use crate::machine::{Sending, Transition, question, wake};
+use crate::machine::wake::{self, Due};
+use crate::machine::{Sending, Transition, question};
 use crate::protocol::{Error, ErrorKind, Event, Message, PushConfig, Result};
 use crate::store::{ItemKind, Uuid};
 use crate::task::footprint;
@@ -204,7 +205,9 @@ impl Intake<'_> {
     async fn answer(&mut self, record: Arc<Record>, memory: &mut Reservation) -> Result<Option<Accepted>> {
         let (engine, now, access) = (self.engine, self.engine.now(), self.actor.access(&record)?);
         let (_, first_met) = *self.first_met.get_or_insert((record.id, record.paused().map(|paused| paused.effect)));
-        if let Some(expired) = wake::due(&record, now) {
+        if record.paused().is_some()
+            && let Due::Now(expired) = wake::due(&engine.setup, &record, None, now)
+        {
             return launch_unattended(engine, expired).await.map(|_| None);
         }
         let problem = match answer::answer(&engine.setup, &record, &self.actor, &self.sending, first_met, now) {
@@ -257,7 +260,8 @@ impl Intake<'_> {
         }
         let memory = memory.split_off(memory.bytes() - for_request);
         let (watch, waits) = (engine.tasks.hub.watch(task), self.waits && access != Access::Approver);
-        let Some(record) = launch(engine, next, &watch, Requester { extensions, waits, memory }).await? else {
+        let Some(record) = launch(engine, next, &watch, Requester { extensions, waits, memory, turn: None }).await?
+        else {
             return Ok(None);
         };
         Ok(Some(match access {

@@ -1,11 +1,11 @@
 //! Runs a skill that answers with a direct message. It has no task, so nothing is stored or streamed.
 
-use crate::agent::context::{Facts, lazy};
 use crate::agent::definition::Run;
+use crate::agent::port::{Facts, lazy};
 use crate::engine::body::Body;
 use crate::engine::state::Engine;
 use crate::machine::Sending;
-use crate::machine::step::{Ended, timed_out};
+use crate::machine::step::Ended;
 use crate::protocol::{ErrorKind, Result};
 use crate::task::record::Record;
 use futures_util::FutureExt;
@@ -31,7 +31,7 @@ pub async fn run(
         history: lazy(move || vec![Arc::unwrap_or_clone(only)]),
         metadata: sending.metadata.clone(),
         extensions,
-        ..Facts::of(draft.owner.clone())
+        ..Facts::of(draft.owner.clone(), engine.clock.now())
     };
     let span = tracing::info_span!("step", name = skill.id, effect = facts.effect_id);
     let code =
@@ -39,17 +39,10 @@ pub async fn run(
     let mut body = Body::start(engine, Some(facts), callable.method.blocking, code);
     let (limit, watch) =
         (callable.method.timeout.unwrap_or(engine.times.step_timeout), engine.tasks.hub.watch(draft.id));
-    let end = async move {
-        let _place = step_place;
-        loop {
-            if let (_, Some(ended)) = body.next().await {
-                return ended;
-            }
-        }
-    };
     let end_or_shutdown = async move {
+        let _place = step_place;
         tokio::select! {
-            ended = tokio::time::timeout(limit, end) => Some(ended.unwrap_or_else(|_| Ended::Fatal(timed_out(limit)))),
+            ended = body.run_alone(limit) => Some(ended),
             () = watch.closed() => None,
         }
     };

@@ -4,9 +4,9 @@ use super::checks::{check_tenant, task_id};
 use crate::engine::fault::Fault;
 use crate::engine::hub::Watch;
 use crate::engine::memory::Reservation;
-use crate::engine::quota::Hold;
 use crate::engine::reader::{PAGES_PER_READ, Reader};
 use crate::engine::state::Engine;
+use crate::engine::tally::Hold;
 use crate::machine::access::Actor;
 use crate::protocol::{ErrorKind, Event, Result, TaskRequest};
 use crate::store::Lanes;
@@ -128,6 +128,10 @@ impl Cursor {
         while events.is_empty() {
             memory.shrink(0);
             while self.position == self.record.positions.end {
+                let unlogged = self.replay.unlogged_status(&self.record);
+                if let Some(status) = unlogged.map_err(|cause| Fault::damaged(self.record.id, cause))? {
+                    return Ok(vec![status]);
+                }
                 self.record = self.watch.after(self.record.version).await?;
             }
             let Self { engine, record, position, replay, purpose, .. } = self;

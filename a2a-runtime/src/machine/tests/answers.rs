@@ -4,7 +4,7 @@ use crate::machine::access::Actor;
 use crate::machine::answer::{Refusal, answer};
 use crate::protocol::{ErrorKind, PauseKind, TaskState};
 use crate::task::call::Target;
-use crate::task::record::{Paused, Phase};
+use crate::task::phase::{Paused, Phase};
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -9,14 +9,19 @@ use crate::machine::answer::{self, Refusal};
 use crate::machine::job::{Job, Work};
 use crate::machine::setup::{Sending, Setup};
 use crate::machine::start::{self, Start};
-use crate::machine::step::{self, Ended};
+use crate::machine::step::{self, Ended, Ran};
 use crate::machine::transition::Transition;
+use crate::machine::wake::{self, Due};
 use crate::prelude::*;
 use crate::protocol::{Message, PauseKind, Task, TaskState, Timestamp};
+use crate::store::Edit;
 use crate::task::change::Change;
+use crate::task::entry::Entry;
 use crate::task::ids::Now;
 use crate::task::log::OpenLog;
-use crate::task::record::{Paused, Record, Running};
+use crate::task::phase::{Paused, Running};
+use crate::task::record::Record;
+use crate::task::signal::SetSignal;
 use crate::task::snapshot::{Snapshot, View};
 use futures_util::FutureExt;
 use serde_json::json;
@@ -26,6 +31,8 @@ use std::time::Duration;
 use uuid::Uuid;
 
 pub const PAUSE_TTL: Duration = Duration::from_secs(3600);
+
+pub const MINUTE: Duration = Duration::from_secs(60);
 
 struct Desk;
 
@@ -89,6 +96,54 @@ impl Desk {
     #[resume]
     fn connected(&self, #[answer] _done: ()) {}
 
+    /// Waits so many minutes, so many times.
+    #[skill]
+    fn poll(&self, minutes: u32, times: u32) -> Step<String> {
+        self.polled(minutes, times)
+    }
+
+    #[resume(idempotent)]
+    fn polled(&self, minutes: u32, left: u32) -> Step<String> {
+        if left == 0 {
+            Step::done("woke".into())
+        } else {
+            DeskContinuation::polled(minutes, left - 1).after(minutes * MINUTE)
+        }
+    }
+
+    /// Waits for a signal, perhaps with a deadline.
+    #[skill]
+    fn listen(&self, minutes: Option<u32>) -> Step<String> {
+        let (heard, signal) = (DeskContinuation::heard().with_status("Listening."), Signal::new("bell"));
+        match minutes {
+            Some(minutes) => heard.or_after(minutes * MINUTE, DeskContinuation::polled(0, 0)).wait_for(signal),
+            None => heard.wait_for(signal),
+        }
+    }
+
+    #[resume]
+    fn heard(&self, #[signal] sound: String) -> String {
+        sound
+    }
+
+    /// Asks again each minute.
+    #[skill]
+    fn nag(&self) -> Step<u8> {
+        self.nag_again()
+    }
+
+    #[resume]
+    fn nag_again(&self) -> Step<u8> {
+        DeskContinuation::quite_sure(1).or_after(MINUTE, DeskContinuation::nag_again()).ask("Well?")
+    }
+
+    /// Is charged for, and tried again.
+    #[skill(idempotent, cost = 5, retry_for = "1m")]
+    fn shaky(&self) {}
+
+    #[resume]
+    fn undo(&self, _seat: u8) {}
+
     /// Makes no task.
     #[skill]
     fn hello(&self) -> Reply {
@@ -138,6 +193,8 @@ pub struct Trial {
     pub job: Option<Box<Job>>,
     pub internal_cause: Option<String>,
     pub log: OpenLog,
+    /// Those of the last commit.
+    pub edits: Vec<Edit>,
     pub now: Now,
 }
 
@@ -153,7 +210,15 @@ impl Trial {
 
     pub fn after(setup: Setup, first: Transition) -> Self {
         let record = Arc::new(Record::new(Uuid::nil(), owner(), String::new()));
-        let mut trial = Self { setup, record, job: None, internal_cause: None, log: OpenLog::default(), now: now() };
+        let mut trial = Self {
+            setup,
+            record,
+            job: None,
+            internal_cause: None,
+            log: OpenLog::default(),
+            edits: Vec::new(),
+            now: now(),
+        };
         trial.commit(first);
         trial
     }
@@ -163,7 +228,8 @@ impl Trial {
         let next = change.encode(false);
         assert_eq!(next.record.version, self.record.version + 1);
         assert_eq!(job.is_some(), next.write.head.is_running);
-        assert_eq!(next.write.head.wake.is_some(), next.record.state.is_paused());
+        assert_eq!(next.write.head.wake.is_some(), job.is_none() && !next.record.state.is_terminal());
+        self.edits = next.write.edits.clone();
         next.added.frames().for_each(|frame| self.log.push_frame(frame));
         (self.record, self.job, self.internal_cause) = (next.record, job, internal_cause);
         self
@@ -178,14 +244,14 @@ impl Trial {
         let Job { call, work: Work::Method(run), terms } = *self.job.take().unwrap() else { panic!("it is a turn") };
         let ending: Ending = run(self.setup.catalog.instance.clone(), Context::detached()).now_or_never().unwrap();
         let mut next = self.change().into();
-        step::ended(&self.setup, &mut next, call, terms.output, Ended::Method(ending));
+        step::ended(&self.setup, &mut next, Ran { call, terms, may_go_on: true }, Ended::Method(ending));
         self.commit(next)
     }
 
     /// Ends the running step without running it.
     pub fn end(&mut self, ended: Ended) -> &mut Self {
         let (job, mut next) = (self.job.take().unwrap(), self.change().into());
-        step::ended(&self.setup, &mut next, job.call, job.terms.output, ended);
+        step::ended(&self.setup, &mut next, Ran { call: job.call, terms: job.terms, may_go_on: true }, ended);
         self.commit(next)
     }
 
@@ -206,6 +272,22 @@ impl Trial {
     pub fn wait(&mut self, duration: Duration) -> &mut Self {
         self.now.time = self.now.time + duration;
         self
+    }
+
+    pub fn due(&self, signal: Option<SetSignal>) -> Due {
+        wake::due(&self.setup, &self.record, signal, self.now)
+    }
+
+    /// Commits what is due, with the signal as it stands.
+    pub fn wake(&mut self, signal: Option<SetSignal>) -> &mut Self {
+        let Due::Now(next) = self.due(signal) else { panic!("nothing can go on") };
+        self.commit(next)
+    }
+
+    pub fn cut_off(&mut self) -> &mut Self {
+        let call = |entry| if let Ok(Entry::Call(call)) = entry { Some(call.into_owned()) } else { None };
+        let last_call = self.log.entries().filter_map(call).last();
+        self.commit(wake::cut_off(&self.setup, &self.record, last_call, self.now).unwrap())
     }
 
     pub fn state(&self) -> TaskState {

@@ -1,9 +1,11 @@
 //! Each transition, with no store, no tokio and no clock.
 
 mod answers;
+mod clean_ups;
 mod desk;
 mod model_loop;
 mod routes;
 mod starts;
 mod steps;
+mod waits;
 mod wakes;

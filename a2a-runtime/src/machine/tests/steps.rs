@@ -1,6 +1,7 @@
 use super::desk::*;
-use crate::agent::context::Emission;
+use crate::agent::port::Emission;
 use crate::agent::step::Ending;
+use crate::machine::emit;
 use crate::machine::step::{self, Charged, Ended};
 use crate::machine::transition::Transition;
 use crate::protocol::{Failure, PauseKind, Stage, TaskState};
@@ -16,7 +17,7 @@ fn charge(trial: &mut Trial, charged: Charged) -> uuid::Uuid {
 
 fn emit(trial: &mut Trial, emission: Emission) {
     let mut next = Transition::from(trial.change());
-    if step::emitted(&trial.setup, &mut next, vec![emission]) {
+    if emit::emitted(&trial.setup, &mut next, &trial.job.as_ref().unwrap().call, vec![emission]) {
         next.job = trial.job.take();
     }
     trial.commit(next);

@@ -1,30 +1,22 @@
 use super::desk::*;
-use crate::machine::wake;
+use crate::machine::wake::{self, Due};
 use crate::protocol::{ErrorKind, Stage, TaskState};
-use crate::task::entry::Entry;
 use crate::task::record::Record;
 use std::time::Duration;
-
-fn cut_off(trial: &mut Trial) -> &mut Trial {
-    let call = |entry| if let Ok(Entry::Call(call)) = entry { Some(call.into_owned()) } else { None };
-    let last_call = trial.log.entries().filter_map(call).last();
-    let next = wake::cut_off(&trial.setup, &trial.record, last_call, trial.now).unwrap();
-    trial.commit(next)
-}
 
 #[test]
 fn a_pause_is_canceled_when_its_time_has_come() {
     let mut trial = Trial::of("wipe");
     trial.wait(PAUSE_TTL - Duration::from_micros(1));
-    assert!(wake::due(&trial.record, trial.now).is_none());
+    assert!(matches!(trial.due(None), Due::NotYet));
     trial.wait(Duration::from_micros(1));
-    assert_eq!(trial.commit(wake::due(&trial.record, trial.now).unwrap()).state(), TaskState::Canceled);
-    assert!(wake::due(&trial.record, trial.now).is_none());
+    assert_eq!(trial.wake(None).state(), TaskState::Canceled);
+    assert!(matches!(trial.due(None), Due::NotYet));
 }
 
 #[test]
 fn a_step_that_was_cut_off_is_not_run_again() {
-    assert_eq!(cut_off(&mut Trial::of("plain")).failure(), (TaskState::Failed, "interrupted".into()));
+    assert_eq!(Trial::of("plain").cut_off().failure(), (TaskState::Failed, "interrupted".into()));
 }
 
 #[test]
@@ -32,17 +24,17 @@ fn an_idempotent_step_starts_three_times_in_all_under_one_effect_id() {
     let mut trial = Trial::of("safe");
     let effect = trial.running().effect;
     for runs in [2, 3] {
-        let running = cut_off(&mut trial).running();
+        let running = trial.cut_off().running();
         assert_eq!((running.effect, running.runs), (effect, runs));
     }
-    assert_eq!(cut_off(&mut trial).failure().1, "interrupted");
+    assert_eq!(trial.cut_off().failure().1, "interrupted");
 }
 
 #[test]
 fn a_step_that_was_still_being_charged_is_charged_again_under_the_same_id() {
     let mut trial = Trial::of("dear");
     let effect = trial.running().effect;
-    let running = cut_off(&mut trial).running();
+    let running = trial.cut_off().running();
     assert_eq!((running.stage, running.effect), (Stage::Budget, effect));
 }
 

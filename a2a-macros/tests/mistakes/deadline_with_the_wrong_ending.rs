@@ -1,0 +1,23 @@
+use a2a_runtime::prelude::*;
+use std::time::Duration;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn refund(&self) -> Step<()> {
+        ShopContinuation::pay().or_after(Duration::from_secs(1), ShopContinuation::late()).ask("Sure?")
+    }
+
+    #[resume]
+    fn pay(&self, #[answer] _granted: Approval) {}
+
+    #[resume]
+    fn late(&self) -> u8 {
+        0
+    }
+}
+
+fn main() {}

@@ -1,0 +1,156 @@
+//! Runs the clean-ups that are owed, last first and at least once each.
+
+use super::background::{self, NextDue, Period};
+use super::body::Body;
+use super::facts;
+use super::fault::{Fault, retry};
+use super::happening::Happening;
+use super::memory::Reservation;
+use super::owed::OwedList;
+use super::reader::Reader;
+use super::repository::unless_lost;
+use super::state::Engine;
+use crate::agent::abandoned::Abandoned;
+use crate::agent::port::Facts;
+use crate::machine::Job;
+use crate::machine::clean_up::{self, Plan, Run};
+use crate::machine::job::Work;
+use crate::machine::step::Ended;
+use crate::protocol::{Result, Timestamp};
+use crate::store::{Edit, Item, ItemKind, Uuid};
+use crate::task::call::Call;
+use crate::task::clean_up::{CleanUp, Owed, key};
+use crate::task::record::Record;
+use crate::task::{footprint, format};
+use futures_util::FutureExt;
+use std::sync::Arc;
+use tracing::Instrument;
+
+pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
+    background::for_each_due_item(&engine, ItemKind::OWED_CLEAN_UPS, period, start_next).await
+}
+
+/// Starts the last clean-up of a list, and does not wait for it.
+async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
+    let turn = engine.steps.wait_for_turn().await;
+    let (work, store) = (engine.join_work()?, &engine.tasks.store);
+    let mut list = match OwedList::of(item.clone()) {
+        Err(_) if !format::is_intact(&item.body) => return give_up_on_list(&engine, item).await,
+        list => list?,
+    };
+    let Some(effect) = list.owed.left.last().copied() else { return Ok(()) };
+    let item = store.item(ItemKind::CLEAN_UP, &key(list.task, effect)).await.map_err(Fault::store)?;
+    let stored = item.as_ref().and_then(|item| format::decode::<CleanUp>(&item.body).ok());
+    let method = stored.as_ref().map(|stored| stored.call.target.name().to_owned());
+    let step = stored.as_ref().map(|stored| stored.step).unwrap_or_default();
+    let attempt_at = |list| Attempt { engine: engine.clone(), list, effect, method: method.clone(), item };
+    let job = match stored.map(|stored| clean_up::plan(&engine.setup, &list.owed, stored.call, engine.clock.now())) {
+        Some(Plan::Run(job)) => job,
+        Some(Plan::Leave) => {
+            engine.stranded.note(method.as_deref(), list.task);
+            return Ok(());
+        }
+        Some(Plan::GiveUp(cause)) => return attempt_at(list).give_up(cause).await,
+        None => return attempt_at(list).give_up("what is stored of it cannot be read").await,
+    };
+    let (place, Some(hold)) = (engine.steps.admit()?, list.hold(&engine)) else { return Ok(()) };
+    let (mut facts, memory) = facts_for(&engine, list.task, effect, &job.call).await?;
+    facts.abandoned = Some(Abandoned { why: list.owed.why, effect_id: step.into() });
+    (list.owed.waits_for_step, list.owed.unfinished_runs) = (false, list.owed.unfinished_runs.saturating_add(1));
+    if list.renew_lease(&engine).await? {
+        let (attempt, engine) = (attempt_at(list), engine.clone());
+        tokio::spawn(async move {
+            let _held = (turn, place, work, memory);
+            let (began, next_try) = (engine.clock.now(), attempt.run(*job, facts).await);
+            // Only now can the next pass take the list.
+            drop(hold);
+            engine.tasks.alarms.clean_ups.set(next_try.unwrap_or(began));
+        });
+    }
+    Ok(())
+}
+
+/// Clean-ups run even if their task can no longer be read.
+async fn facts_for(engine: &Engine, task: Uuid, effect: Uuid, call: &Call) -> Result<(Facts, Reservation), Fault> {
+    let (store, extensions) = (&*engine.tasks.store, http::Extensions::new());
+    let mut memory = Reservation::default();
+    if let Some(record) = unless_lost(engine.tasks.load(task).await)? {
+        memory = engine.memory.reservation(&record.owner);
+        memory.try_grow(footprint::of_context(&record))?;
+        let reader = Reader { store, record: &record };
+        if let Some(facts) = unless_lost(facts::of_step(engine, reader, call, effect, &extensions).await)? {
+            return Ok((facts, memory));
+        }
+    }
+    let stand_in = Record::standing_in_for(&store.head(task).await.map_err(Fault::store)?.ok_or(Fault::Gone(task))?);
+    Ok((facts::of_step(engine, Reader { store, record: &stand_in }, call, effect, &extensions).await?, memory))
+}
+
+/// A list that is damaged would stay due, and so keep its task for ever.
+async fn give_up_on_list(engine: &Engine, item: Item) -> Result<()> {
+    let task = item.task.unwrap_or_default();
+    if engine.tasks.store.edit(vec![Edit::Delete(item)], None).await.map_err(Fault::store)? {
+        report_given_up(engine, task, None, None, "their list is damaged");
+    }
+    Ok(())
+}
+
+fn report_given_up(engine: &Engine, task: Uuid, method: Option<String>, effect: Option<Uuid>, cause: &str) {
+    let effect_id = effect.map(String::from);
+    tracing::error!(%task, method, effect = effect_id, "a clean-up was given up: {cause:?}");
+    engine.tasks.tell_host(Happening::CleanUpGivenUp { task_id: task.into(), method, effect_id });
+}
+
+/// One try of the last clean-up of a list.
+struct Attempt {
+    engine: Arc<Engine>,
+    list: OwedList,
+    effect: Uuid,
+    method: Option<String>,
+    item: Option<Item>,
+}
+
+impl Attempt {
+    /// Returns the time of the next try, if this one failed.
+    async fn run(mut self, job: Job, facts: Facts) -> Option<Timestamp> {
+        let (engine, task, retry_for) = (self.engine.clone(), self.list.task, clean_up::retry_for(&job));
+        let Job { work: Work::Method(run), terms, .. } = job else { return None };
+        let span = tracing::info_span!("step", name = self.method, %task, effect = %self.effect);
+        let code =
+            |context| run(engine.setup.catalog.instance.clone(), context).map(Ended::Method).instrument(span).boxed();
+        let (mut body, watch) = (Body::start(&engine, Some(facts), terms.blocking, code), engine.tasks.hub.watch(task));
+        let limit = terms.timeout.unwrap_or(engine.times.step_timeout);
+        let ended = tokio::select! {
+            ended = self.list.leased_during(&engine, body.run_alone(limit)) => ended?,
+            () = watch.closed() => return None,
+        };
+        match clean_up::ended(&mut self.list.owed, retry_for, ended, engine.clock.now()) {
+            Run::Done => _ = self.go_to_next().await,
+            Run::Failed { cause, next_try: None } => _ = self.give_up(&cause).await,
+            Run::Failed { cause, next_try: Some(time) } => {
+                tracing::warn!(%task, method = self.method, "a clean-up failed, and will be tried again: {cause:?}");
+                return self.list.save(&engine, time, Vec::new()).await.ok().map(|_| time);
+            }
+        }
+        None
+    }
+
+    async fn give_up(mut self, cause: &str) -> Result<()> {
+        if self.go_to_next().await {
+            report_given_up(&self.engine, self.list.task, self.method, Some(self.effect), cause);
+        }
+        Ok(())
+    }
+
+    /// Takes the clean-up off the list, however long the store is down. `false` if another server has taken that over.
+    async fn go_to_next(&mut self) -> bool {
+        let (engine, owed) = (&self.engine, &mut self.list.owed);
+        owed.left.pop();
+        *owed = Owed { waits_for_step: false, retries: None, unfinished_runs: 0, ..owed.clone() };
+        let (now, edits) = (engine.clock.now(), Vec::from_iter(self.item.take().map(Edit::Delete)));
+        let save = || async { self.list.clone().save(engine, now, edits.clone()).await };
+        let is_saved = retry(engine.tasks.hub.watch(self.list.task).closed(), save).await == Some(Ok(true));
+        engine.tasks.alarms.clean_ups.set(now);
+        is_saved
+    }
+}

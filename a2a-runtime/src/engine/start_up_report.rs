@@ -1,0 +1,73 @@
+//! Logs the pauses, waits and clean-ups that this build cannot run. It reads them all, so it runs beside the first requests.
+
+use super::background::BATCH;
+use super::fault::Fault;
+use super::state::Engine;
+use crate::machine::job::{can_load, stranded_call};
+use crate::protocol::TaskState;
+use crate::store::{Filter, ItemKind, Uuid, Whose};
+use crate::task::call::Call;
+use crate::task::clean_up::{CleanUp, key};
+use crate::task::format;
+use std::collections::BTreeMap;
+use std::sync::Weak;
+
+/// By what they are and by method: how many there are, and one of their tasks.
+#[derive(Default)]
+struct Report(BTreeMap<(&'static str, String), (u64, Uuid)>);
+
+pub async fn log(engine: Weak<Engine>) -> Option<()> {
+    let mut report = Report::default();
+    report.add_tasks(&engine, TaskState::InputRequired, "paused tasks").await?;
+    report.add_tasks(&engine, TaskState::AuthRequired, "paused tasks").await?;
+    report.add_tasks(&engine, TaskState::Working, "waiting tasks").await?;
+    report.add_clean_ups(&engine).await?;
+    for ((what, method), (count, example)) in report.0 {
+        tracing::warn!(
+            "this build cannot resume {count} {what} at `{method}`, such as {example}: the method is gone or its state has changed"
+        );
+    }
+    Some(())
+}
+
+impl Report {
+    fn add(&mut self, what: &'static str, call: &Call, task: Uuid) {
+        self.0.entry((what, call.target.name().into())).or_insert((0, task)).0 += 1;
+    }
+
+    async fn add_tasks(&mut self, engine: &Weak<Engine>, state: TaskState, what: &'static str) -> Option<()> {
+        let (filter, mut before) = (Filter { state: Some(state), ..Filter::new(Whose::Anyone) }, None);
+        loop {
+            let engine = engine.upgrade()?;
+            let batch = engine.tasks.store.list(&filter, before, BATCH).await.map_err(Fault::store).ok()?;
+            let Some(last) = batch.last() else { return Some(()) };
+            before = Some(last.position);
+            for listed in batch {
+                if let Ok(record) = engine.tasks.load_listed(listed).await
+                    && let Some(call) = stranded_call(&engine.setup, &record)
+                {
+                    self.add(what, call, record.id);
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn add_clean_ups(&mut self, engine: &Weak<Engine>) -> Option<()> {
+        let mut from = Vec::new();
+        loop {
+            let (engine, keys) = (engine.upgrade()?, from..=key(Uuid::max(), Uuid::max()));
+            let batch = engine.tasks.store.items(ItemKind::CLEAN_UP, keys, BATCH).await.map_err(Fault::store).ok()?;
+            let Some(last) = batch.last() else { return Some(()) };
+            from = [&last.key[..], &[0]].concat();
+            for item in batch {
+                if let Ok(CleanUp { call, .. }) = format::decode(&item.body)
+                    && !can_load(&engine.setup, &call)
+                {
+                    self.add("clean-ups", &call, item.task.unwrap_or_default());
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+}
