@@ -25,6 +25,8 @@ pub struct FaultyStore {
     inner: Arc<dyn Store>,
     /// Whether an edit of items meets faults too, as a write that has only those edits.
     faults_edits: bool,
+    /// Whether it stays open for the next server when one shuts down.
+    outlives_servers: bool,
     decide: Arc<Mutex<Option<Decide>>>,
     /// The head of every write that was committed, by task and in order.
     pub commits: Arc<Mutex<HashMap<Uuid, Vec<Head>>>>,
@@ -42,10 +44,16 @@ impl FaultyStore {
         Self {
             inner: Arc::new(inner),
             faults_edits: false,
+            outlives_servers: false,
             decide: Arc::default(),
             commits: Arc::default(),
             one_at_a_time: Arc::default(),
         }
+    }
+
+    /// A store for one server after another, whose edits of items meet faults too.
+    pub fn for_many_servers(inner: impl Store) -> Self {
+        Self { faults_edits: true, outlives_servers: true, ..Self::over(inner) }
     }
 
     /// A store that commits one write or edit, and reports it and all later ones as failed.
@@ -79,7 +87,9 @@ impl Store for FaultyStore {
     }
 
     async fn close(&self) {
-        self.inner.close().await
+        if !self.outlives_servers {
+            self.inner.close().await
+        }
     }
 }
 

@@ -11,16 +11,24 @@ use a2a_tests::process::Process;
 use a2a_tests::{eventually, postgres};
 use fastrand::Rng;
 use futures_util::future::join_all;
+use reqwest::Method;
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const CALLERS: u64 = 12;
 const CHUNKS: u32 = 20;
 /// Longer than a lease.
 const LONG_FREEZE: Duration = Duration::from_secs(11);
+
+/// A task runs one of these steps at most.
+const WITH_AN_EFFECT: [&str; 9] =
+    ["pay_approved", "wipe", "sleep", "nap", "later_woke", "shipment_arrived", "remind_again", "reserve", "flaky"];
+/// A step and its deadline. The soak's grants never name a pause, so none is taken after a reminder.
+const RIVALS: [[&str; 2]; 2] = [["shipment_arrived", "shipment_late"], ["remind_granted", "remind_again"]];
 
 #[derive(Default)]
 struct Soak {
@@ -42,6 +50,15 @@ impl Soak {
         .await
     }
 
+    async fn signal(&self, random: &mut Rng, key: &str) {
+        eventually("a signal to be set", async || {
+            let server = random.choice(self.servers.borrow().clone())?;
+            let request = server.request(Method::POST, &format!("/signals/{key}")).body(json!(key).to_string());
+            (request.timeout(Duration::from_secs(2)).send().await.ok()?.status() == 204).then_some(())
+        })
+        .await
+    }
+
     async fn send(&self, random: &mut Rng, message: Value) -> Value {
         let configuration = json!({"returnImmediately": message.get("taskId").is_none() && random.u8(0..8) == 0});
         let task = self.call(random, "SendMessage", json!({"message": message, "configuration": configuration})).await
@@ -52,17 +69,31 @@ impl Soak {
     }
 
     async fn converse(&self, random: &mut Rng) {
-        let ms = random.u32(0..60);
-        let (id, arguments, answers): (_, _, &[_]) = match random.u8(0..7) {
+        let (ms, key) = (random.u32(0..60), random.u64(..).to_string());
+        let (id, arguments, answers): (_, _, &[_]) = match random.u8(0..14) {
             0 => ("pay", json!({"cents": 5}), &["rent", "yes"]),
             1 => ("wipe", json!({"target": "x"}), if random.bool() { &["yes"] } else { &["no"] }),
             2 => ("greet", json!({}), &["Ann", "2"]),
             3 => ("draft", json!({"text": "x"}), &["shorter", "accept"]),
             4 => ("chunks", json!({"count": CHUNKS, "delay_ms": 2}), &[]),
             5 => ("sleep", json!({"ms": ms}), &[]),
-            _ => ("nap", json!({"ms": ms}), &[]),
+            6 => ("nap", json!({"ms": ms}), &[]),
+            7 => ("later", json!({"ms": ms}), &[]),
+            8 => ("steps", json!({"count": 5}), &[]),
+            9 => ("shipment", json!({"key": key, "deadline_ms": random.bool().then_some(ms)}), &[]),
+            10 => ("remind", json!({"ms": ms / 4}), &["yes", "no"]),
+            11 => ("reserve", json!({"then": "ask"}), if random.bool() { &["yes"] } else { &["no"] }),
+            12 => ("reserve", json!({"then": "fail"}), &[]),
+            _ => ("flaky", json!({"failures": u8::from(random.u8(0..8) == 0)}), &[]),
         };
-        let task = self.send(random, skill(id, arguments)).await;
+        let mut sender = random.fork();
+        let signal = async {
+            if id == "shipment" {
+                tokio::time::sleep(Duration::from_millis(sender.u64(0..60))).await;
+                self.signal(&mut sender, &key).await;
+            }
+        };
+        let (task, ()) = tokio::join!(self.send(random, skill(id, arguments)), signal);
         for answer in answers {
             // A rival races each answer, as a second window or a cancel would.
             let (mut rival, message) = (random.fork(), text(answer).to(&task));
@@ -123,7 +154,11 @@ impl Soak {
 /// Holds a task's evidence against the effects file, from which it takes the task's lines.
 fn check_effects(task: &Value, effects: &mut HashMap<String, usize>) -> Option<String> {
     let (id, evidence) = (task["id"].string(), task["metadata"]["evidence"].items());
-    let has_effect = |item: &&Value| ["pay_approved", "wipe", "sleep", "nap"].contains(&item["step"].string());
+    let has_effect = |item: &&Value| WITH_AN_EFFECT.contains(&item["step"].string());
+    let has_run = |step: &str| evidence.iter().any(|item| item["step"] == step && item["outcome"] == "started");
+    if RIVALS.iter().any(|rivals| rivals.iter().all(|step| has_run(step))) {
+        return Some(format!("{id} went on both at its deadline and before it"));
+    }
     let starts: Vec<_> = evidence.iter().filter(has_effect).filter(|item| item["outcome"] == "started").collect();
     let Some(first) = starts.first() else {
         let is_whole = || task.artifact("chunks")["parts"][0]["text"] == (0..CHUNKS).map(chunk).collect::<String>();
@@ -132,12 +167,30 @@ fn check_effects(task: &Value, effects: &mut HashMap<String, usize>) -> Option<S
     };
     let (happened, most) = (
         effects.remove(first["effectId"].string()).unwrap_or(0),
-        if first["step"] == "nap" { starts.len() } else { 1 },
+        if first["step"] == "nap" || first["step"] == "flaky" { starts.len() } else { 1 },
     );
     if happened > most || starts.iter().any(|start| start["effectId"] != first["effectId"]) {
         return Some(format!("{id} doubled its effect"));
     }
     (task.state() == "COMPLETED" && happened == 0).then(|| format!("{id} completed without its effect"))
+}
+
+/// A clean-up's effect id is in no evidence, so they are counted. One is owed for each abandoned task that has reserved,
+/// and may be for one that was stopped just before. Returns a fault, once those that are late have had their time.
+async fn check_clean_ups(tasks: &[Value], effects: &Path) -> Option<String> {
+    let with_word = |word: &str| -> HashSet<String> {
+        read_effects(effects).into_iter().filter(|line| line.1 == word).map(|line| line.0).collect()
+    };
+    let abandoned = tasks.iter().filter(|task| ["CANCELED", "FAILED", "REJECTED"].contains(&task.state()));
+    let steps = abandoned.map(|task| &task["metadata"]["evidence"][0]).filter(|first| first["step"] == "reserve");
+    let (steps, reserved): (Vec<_>, _) = (steps.collect(), with_word("reserve"));
+    let least = steps.iter().filter(|step| reserved.contains(step["effectId"].string())).count();
+    let patience = Instant::now() + a2a_tests::PATIENCE;
+    while with_word("undo").len() < least && Instant::now() < patience {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    let (undone, most) = (with_word("undo").len(), steps.len());
+    (!(least..=most).contains(&undone)).then(|| format!("{undone} clean-ups ran, where {least} to {most} were owed"))
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -172,13 +225,17 @@ async fn main() -> ExitCode {
 
     let (tasks, lines) = (soak.settled_tasks().await, read_effects(effects.path()));
     let (mut unclaimed, mut outcomes) = (HashMap::new(), BTreeMap::new());
-    lines.iter().for_each(|(effect, _)| *unclaimed.entry(effect.clone()).or_default() += 1);
+    lines
+        .iter()
+        .filter(|(_, word)| word != "undo")
+        .for_each(|(effect, _)| *unclaimed.entry(effect.clone()).or_default() += 1);
     tasks.iter().for_each(|task| *outcomes.entry(task.state()).or_insert(0) += 1);
     let mut wrong: Vec<String> = tasks
         .iter()
         .flat_map(|task| soak.ledger.check(task).into_iter().chain(check_effects(task, &mut unclaimed)))
         .collect();
     wrong.extend(unclaimed.into_keys().map(|effect| format!("the effect {effect} is on no task's record")));
+    wrong.extend(check_clean_ups(&tasks, effects.path()).await);
     // Callers retry until they are answered, so a task that only one side knows was lost or doubled.
     if soak.ledger.tasks().len() != tasks.len() {
         wrong.push(format!("{} tasks were acknowledged, but {} are stored", soak.ledger.tasks().len(), tasks.len()));

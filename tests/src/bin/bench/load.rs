@@ -7,7 +7,9 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::fmt::Display;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub const CONNECTIONS: usize = 32;
@@ -56,11 +58,22 @@ impl Connection {
         self.result("SendMessage", Value::from_iter([("message", message)])).await["task"].take()
     }
 
+    /// Returns the task's id.
+    pub async fn start_timer(&mut self, after: Duration) -> Value {
+        let message = skill("later", json!({"ms": after.as_millis() as u64}));
+        let mut reply =
+            self.result("SendMessage", json!({"message": message, "configuration": {"returnImmediately": true}})).await;
+        assert_eq!(reply["task"].state(), "WORKING");
+        reply["task"]["id"].take()
+    }
+
     /// Does one piece of work, and checks its reply.
     pub async fn perform(&mut self, work: Work) {
         let (task, expected) = match work {
             Work::Echo => (self.send(text("hello, agent")).await, "hello, agent"),
             Work::Pause => return assert_eq!(self.send(skill("greet", json!({}))).await.state(), "INPUT_REQUIRED"),
+            Work::Steps => (self.send(skill("steps", json!({"count": 3}))).await, "3 steps"),
+            Work::WaitUntil(time) => return drop(self.start_timer(time.duration_since(Instant::now())).await),
             Work::Greet => {
                 let task = self.send(skill("greet", json!({}))).await;
                 assert_eq!(self.send(text("Ann").to(&task)).await.state(), "INPUT_REQUIRED");
@@ -76,6 +89,9 @@ pub enum Work {
     Echo,
     Greet,
     Pause,
+    /// A job of three steps.
+    Steps,
+    WaitUntil(Instant),
 }
 
 pub async fn connect(servers: &[Client], count: usize) -> Vec<Connection> {
@@ -112,4 +128,17 @@ pub fn cpu_seconds(process: u32, children: bool) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
     let fields = stat.rsplit_once(") ").unwrap_or_default().1.split(' ').skip(if children { 13 } else { 11 });
     fields.take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+}
+
+/// The CPU time that a process takes while this waits, in seconds. It is exact, but misses the threads that end meanwhile.
+pub async fn cpu_seconds_during(process: u32, time: Duration) -> f64 {
+    let by_thread = || -> HashMap<_, f64> {
+        let threads = std::fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten().map(|thread| thread.path());
+        let spent =
+            |thread: &Path| std::fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse().ok();
+        threads.filter_map(|thread| Some((thread.clone(), spent(&thread)?))).collect()
+    };
+    let before = by_thread();
+    tokio::time::sleep(time).await;
+    by_thread().iter().map(|(thread, after)| after - before.get(thread).unwrap_or(&0.0)).sum::<f64>() / 1e9
 }

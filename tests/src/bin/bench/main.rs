@@ -11,12 +11,15 @@ mod postgres;
 mod report;
 mod requests;
 mod scale;
+mod timers;
 
 use a2a_tests::process::Process;
+use load::Work;
 use report::Report;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-const SECTIONS: [&str; 11] = [
+const SECTIONS: [&str; 13] = [
     "requests",
     "latency",
     "chunks",
@@ -24,11 +27,15 @@ const SECTIONS: [&str; 11] = [
     "overload",
     "list",
     "paused",
+    "waiting",
+    "timers",
     "subscribers",
     "postgres",
     "check",
     "build",
 ];
+
+const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -63,7 +70,9 @@ async fn main() {
             "review" => scale::review(&mut report).await,
             "overload" => overload::peaks().await,
             "list" => list::measure(&mut report).await,
-            "paused" => scale::paused(&mut report).await,
+            "paused" => scale::at_rest(&mut report, Work::Pause, "paused").await,
+            "waiting" => scale::at_rest(&mut report, Work::WaitUntil(Instant::now() + A_DAY), "waiting").await,
+            "timers" => timers::measure(&mut report).await,
             "subscribers" => scale::subscribers(&mut report).await,
             "postgres" => postgres::compare(&mut report).await,
             "check" => builds::check(&mut report),

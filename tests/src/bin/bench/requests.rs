@@ -41,7 +41,7 @@ fn python() -> Process {
 
 pub async fn compare(report: &mut Report) {
     type Side = (&'static str, fn() -> Process, Work);
-    let sides: [Side; 8] = [
+    let sides: [Side; 9] = [
         ("Bare axum handler", || peer("floor"), Work::Echo),
         ("a2a-runtime, memory", || probe("memory"), Work::Echo),
         ("a2a-runtime, SQLite", || probe(SQLITE), Work::Echo),
@@ -50,6 +50,7 @@ pub async fn compare(report: &mut Report) {
         ("Official Python SDK, memory", python, Work::Echo),
         ("a2a-runtime, memory: `greet`", || probe("memory"), Work::Greet),
         ("a2a-runtime, SQLite: `greet`", || probe(SQLITE), Work::Greet),
+        ("a2a-runtime, SQLite: three `steps`", || probe(SQLITE), Work::Steps),
     ];
     let mut figures = sides.map(|_| Figures::default());
     for _ in rounds() {
@@ -74,11 +75,12 @@ pub async fn compare(report: &mut Report) {
         chart("Server CPU for one echo, in µs (less is better)", &bars),
     )
     .unwrap();
-    let [_, memory, sqlite, official, _, _, greet_memory, greet_sqlite] = figures.map(|figures| figures.cpu);
+    let [_, memory, sqlite, official, _, _, greet_memory, greet_sqlite, steps] = figures.map(|figures| figures.cpu);
     report.target("`echo` in memory against the official Rust SDK, CPU µs", &memory, &official, 0.5);
     report.target("`echo` on SQLite against that SDK in memory, CPU µs", &sqlite, &official, 1.0);
     report.target("`greet` against `echo`, in memory, CPU µs", &greet_memory, &memory, 4.0);
     report.target("`greet` against `echo`, on SQLite, CPU µs", &greet_sqlite, &sqlite, 4.0);
+    report.target("Three steps joined by `.now()` against `echo`, on SQLite, CPU µs", &steps, &sqlite, 2.5);
 }
 
 /// The median µs to write one page over an old one, and sync it.

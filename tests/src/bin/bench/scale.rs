@@ -1,6 +1,6 @@
 //! How costs grow with size.
 
-use crate::load::{Connection, Work, cpu_seconds, fill};
+use crate::load::{Connection, Work, cpu_seconds, cpu_seconds_during, fill};
 use crate::report::{Report, Sample};
 use crate::{SQLITE, peer, probe, rounds};
 use a2a_tests::client::{Json, folded, skill, text};
@@ -10,7 +10,7 @@ use http_body_util::BodyExt;
 use serde_json::json;
 use std::time::{Duration, Instant};
 
-const MIB: f64 = (1 << 20) as f64;
+pub const MIB: f64 = (1 << 20) as f64;
 
 pub async fn chunks(report: &mut Report) {
     let mut sizes = [100_000, 10_000].map(|count| (count, Sample::default()));
@@ -63,20 +63,21 @@ pub async fn review(report: &mut Report) {
 }
 
 /// A server that is stopped, with this many tasks in its store.
-async fn filled(mut server: Process, work: Work, tasks: usize) -> Process {
+pub async fn filled(mut server: Process, work: Work, tasks: usize) -> Process {
     fill(&server.start().await, work, tasks).await;
     server.signal("TERM");
     server.exit().await;
     server
 }
 
-pub async fn paused(report: &mut Report) {
+/// `work` leaves a task that is paused or waiting, which `what` says.
+pub async fn at_rest(report: &mut Report, work: Work, what: &str) {
     let mut sizes = Vec::new();
     for tasks in [1_000_000, 100_000] {
-        sizes.push((filled(probe(SQLITE), Work::Pause, tasks).await, <[Sample; 2]>::default()));
+        sizes.push((filled(probe(SQLITE), work, tasks).await, <[Sample; 3]>::default()));
     }
     for _ in rounds() {
-        for (server, [start_up, memory]) in &mut sizes {
+        for (server, [start_up, memory, idle]) in &mut sizes {
             let start = Instant::now();
             server.spawn();
             while !server.log().contains("listening on") && start.elapsed() < a2a_tests::PATIENCE {
@@ -84,19 +85,26 @@ pub async fn paused(report: &mut Report) {
             }
             Connection::open(&server.listening().await).await.perform(Work::Echo).await;
             start_up.0.push(start.elapsed().as_secs_f64() * 1000.0);
-            // Its peak counts, so wait for the search for stranded pauses that follows a start.
+            // Its peak counts, so wait for the search for stranded calls that follows a start.
             let mut spent = -1.0;
             while cpu_seconds(server.id(), false) > spent + 0.02 {
                 spent = cpu_seconds(server.id(), false);
                 tokio::time::sleep(Duration::from_millis(500)).await;
             }
+            idle.0.push(cpu_seconds_during(server.id(), Duration::from_secs(5)).await / 5.0 * 1e6);
             memory.0.push(server.memory("VmHWM") as f64 / MIB);
             server.kill();
         }
     }
     let (large, small) = (&sizes[0].1, &sizes[1].1);
-    report.target("1,000,000 paused tasks against 100,000, ms from start to first reply", &large[0], &small[0], 1.5);
+    report.target(
+        &format!("1,000,000 {what} tasks against 100,000, ms from start to first reply"),
+        &large[0],
+        &small[0],
+        1.5,
+    );
     report.target("The same, peak memory in MiB", &large[1], &small[1], 1.5);
+    report.target("The same, idle CPU in µs each second", &large[2], &small[2], 1.5);
 }
 
 pub async fn subscribers(report: &mut Report) {
