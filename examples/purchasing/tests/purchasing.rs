@@ -1,0 +1,142 @@
+use a2a_runtime::client::{CallError, Connection, Paused};
+use a2a_runtime::http::{Request as HttpRequest, StatusCode};
+use a2a_runtime::prelude::*;
+use a2a_runtime::protocol::TaskState;
+use a2a_runtime::{BearerTokens, Caller, Handle, ManualClock};
+use purchasing::{
+    Books, DAY, DIRECTOR, MANAGER, PurchaseError, Purchasing, PurchasingClient, Receipt, Request, webhook,
+};
+use tower::ServiceExt;
+
+struct Office {
+    books: Books,
+    connection: Connection,
+    handle: Handle,
+}
+
+fn desk(cents: u64) -> Request {
+    Request { item: "A desk".into(), cents }
+}
+
+impl Office {
+    async fn open() -> Result<Self, BoxError> {
+        let tokens = BearerTokens::new()
+            .with("clerk", Caller::new("clerk"))
+            .with("manager", Caller::new("manager").with_scopes([MANAGER]))
+            .with("director", Caller::new("director").with_scopes([DIRECTOR]));
+        let (books, set_up) =
+            (Books::with_budget(1000), |server: Server| server.authenticator(tokens).clock(ManualClock::new()));
+        let connection = Connection::in_process_with(Purchasing { books: books.clone() }, set_up).await?;
+        Ok(Self { books, handle: connection.handle().ok_or("no handle")?, connection })
+    }
+
+    fn clerk(&self) -> Result<PurchasingClient, BoxError> {
+        Ok(self.connection.with_bearer("clerk")?.into())
+    }
+
+    async fn request(&self, cents: u64) -> Result<Paused<Receipt, PurchaseError>, BoxError> {
+        Ok(self.clerk()?.purchase(desk(cents)).await?.paused()?)
+    }
+
+    async fn decide(
+        &self,
+        who: &str,
+        purchase: &Paused<Receipt, PurchaseError>,
+        granted: bool,
+    ) -> Result<(), BoxError> {
+        self.connection.with_bearer(who)?.answer(purchase.pause(), granted).await?;
+        Ok(self.handle.idle().await?)
+    }
+
+    async fn ship(&self, order: &str, token: &str) -> Result<StatusCode, BoxError> {
+        let request = HttpRequest::post(format!("/shipments/{order}"))
+            .header("authorization", format!("Bearer {token}"))
+            .header("content-type", "application/json")
+            .body(r#"{"tracking": "T-1"}"#.to_owned())?;
+        Ok(webhook::routes(self.handle.clone(), "supplier".into()).oneshot(request).await?.status())
+    }
+
+    async fn status(&self, order: &str) -> Result<String, BoxError> {
+        Ok(self
+            .handle
+            .get(order)
+            .await?
+            .status
+            .message
+            .and_then(|message| Some(message.text()?.into()))
+            .unwrap_or_default())
+    }
+}
+
+#[test]
+fn keeps_its_contract() -> Result<(), a2a_build::Error> {
+    a2a_build::check::<Purchasing>("contract.json")
+}
+
+#[tokio::test]
+async fn a_direct_call_reserves_and_says_how_it_goes_on() -> Result<(), BoxError> {
+    let agent = Purchasing { books: Books::with_budget(1000) };
+    let step = agent.purchase(&Context::detached().with_task_id("first"), desk(300)).await?;
+    assert_eq!(
+        (step.method(), step.deadline(), agent.books.left()),
+        (Some("approved"), Some((2 * DAY, "escalate")), 700)
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn books_a_purchase_once_it_is_approved_and_has_shipped() -> Result<(), BoxError> {
+    let office = Office::open().await?;
+    let purchase = office.request(300).await?;
+    let order = &purchase.task().id;
+    office.decide("manager", &purchase, true).await?;
+    assert_eq!(office.ship(order, "guess").await?, StatusCode::UNAUTHORIZED);
+    office.handle.advance(14 * DAY).await?;
+    assert!(office.status(order).await?.contains("is overdue"));
+    assert_eq!(office.ship(order, "supplier").await?, StatusCode::NO_CONTENT);
+    assert_eq!(purchase.wait().await?.done()?, Receipt { booking: 1, cents: 300, tracking: "T-1".into() });
+    assert_eq!(office.books.left(), 700);
+    Ok(())
+}
+
+#[tokio::test]
+async fn escalates_to_the_director_after_two_days() -> Result<(), BoxError> {
+    let office = Office::open().await?;
+    let unanswered = office.request(300).await?;
+    office.handle.advance(2 * DAY).await?;
+    assert!(office.decide("manager", &unanswered, true).await.is_err());
+    let escalated = unanswered.wait().await?.paused()?;
+    office.decide("director", &escalated, true).await?;
+    assert!(office.status(&escalated.task().id).await?.contains("has been placed"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_early_webhook_and_an_outage_lose_nothing() -> Result<(), BoxError> {
+    let office = Office::open().await?;
+    let purchase = office.request(300).await?;
+    office.ship(&purchase.task().id, "supplier").await?;
+    office.books.set_down(true);
+    office.decide("manager", &purchase, true).await?;
+    office.handle.advance(DAY / 4).await?;
+    assert_eq!(office.handle.get(&purchase.task().id).await?.status.state, TaskState::Working);
+    office.books.set_down(false);
+    office.handle.advance(DAY / 24).await?;
+    assert_eq!(purchase.wait().await?.done()?.booking, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn gives_the_money_back_after_a_denial_a_cancel_or_an_expiry() -> Result<(), BoxError> {
+    let office = Office::open().await?;
+    let (denied, canceled, _forgotten) =
+        (office.request(100).await?, office.request(200).await?, office.request(400).await?);
+    let too_dear = office.clerk()?.purchase(desk(301)).await;
+    assert!(matches!(too_dear, Err(CallError::Skill(PurchaseError::OverBudget { left: 300 }))));
+    canceled.cancel().await?;
+    office.decide("manager", &denied, false).await?;
+    assert_eq!(office.books.left(), 600);
+    office.handle.advance(32 * DAY).await?;
+    assert_eq!(office.books.left(), 1000);
+    Ok(())
+}
