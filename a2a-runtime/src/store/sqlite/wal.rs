@@ -6,7 +6,9 @@
 use super::file::{self, BUSY_TIMEOUT, WAL_BYTES};
 use super::readers::ReadsInProgress;
 use rusqlite::{Connection, Result};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{Seek, SeekFrom};
+use std::path::Path;
 use std::time::Duration;
 
 /// While an outside program reads, as a backup does, a checkpoint is tried each time that the log has grown by this.
@@ -21,7 +23,8 @@ pub enum Checkpoint {
 }
 
 pub struct Wal {
-    path: PathBuf,
+    /// SQLite takes no lock on this file, so closing it drops none.
+    file: File,
     reads: ReadsInProgress,
     /// The file's length when a checkpoint was last due.
     tried_at: u64,
@@ -29,12 +32,14 @@ pub struct Wal {
 
 impl Wal {
     pub fn new(database: &Path, reads: ReadsInProgress) -> std::io::Result<Self> {
-        Ok(Self { path: file::beside(database, "-wal")?, reads, tried_at: 0 })
+        Ok(Self { file: File::open(file::beside(database, "-wal")?)?, reads, tried_at: 0 })
     }
 
     /// SQLite cuts the file to [`WAL_BYTES`] when the log starts again, so a longer file is a longer log.
     pub fn due_checkpoint(&mut self) -> Option<Checkpoint> {
-        let length = self.path.metadata().map_or(0, |file| file.len());
+        // Not `metadata`: once a file's times have been read, Linux gives its next write a new one, which the commit
+        // must then sync as well.
+        let length = self.file.seek(SeekFrom::End(0)).unwrap_or(0);
         if length <= WAL_BYTES {
             self.tried_at = 0;
             return None;
