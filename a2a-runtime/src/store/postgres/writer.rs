@@ -6,10 +6,12 @@ use super::writes;
 use crate::causes::causes;
 use crate::store::{Result, Uuid, Write};
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::{BoxFuture, Either, join_all, select};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::task::TaskTracker;
 
 const QUEUE: usize = 1024;
@@ -46,11 +48,22 @@ impl Writer {
 
 async fn drain(pool: Arc<Pool>, server: Uuid, mut queue: mpsc::Receiver<Queued>) {
     let (under_way, mut waiting) = (TaskTracker::new(), Vec::new());
-    while queue.recv_many(&mut waiting, QUEUE).await > 0 {
+    loop {
+        if (waiting.is_empty() || !queue.is_empty()) && queue.recv_many(&mut waiting, QUEUE).await == 0 {
+            return;
+        }
         let gather = GATHER.saturating_mul((under_way.len() as u32 + 1).saturating_pow(2)).min(LONGEST_GATHER);
-        let commits =
-            groups(&mut waiting).into_iter().map(|group| under_way.spawn(commit(pool.clone(), server, group)));
-        _ = tokio::time::timeout(gather, join_all(commits)).await;
+        let gathered = Instant::now() + gather;
+        let commit = |group| under_way.track_future(commit(pool.clone(), server, group));
+        let commits = join_all(groups(&mut waiting).into_iter().map(commit));
+        // A timer or a task wakes another thread, so there is neither until a write waits behind these commits.
+        let overdue = pin!(async {
+            queue.recv_many(&mut waiting, QUEUE).await;
+            sleep_until(gathered).await;
+        });
+        if let Either::Right(((), commits)) = select(commits, overdue).await {
+            tokio::spawn(commits);
+        }
     }
 }
 
