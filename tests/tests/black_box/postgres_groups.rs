@@ -29,7 +29,8 @@ async fn assert_counts_are_exact(url: &str) {
         SELECT count(*) FROM (
             SELECT FROM (
                 SELECT owner, waits_for, state, tasks FROM a2a_counts
-                UNION ALL SELECT owner, coalesce(waits_for, ''), state, -count(*) FROM a2a_task_rows GROUP BY 1, 2, 3
+                UNION ALL SELECT owner, coalesce(waits_for, ''), state, -count(*) FROM a2a_task_rows
+                WHERE NOT is_running OR waits_for IS NOT NULL GROUP BY 1, 2, 3
             ) both_ways GROUP BY owner, waits_for, state HAVING sum(tasks) <> 0
         ) wrong";
     assert_eq!(number(&postgres::connect(url).await, WRONG).await, 0);
@@ -117,6 +118,7 @@ async fn replicas_that_race_for_the_same_tasks_never_deadlock_and_keep_the_count
                     write(task, stored + 1, |write| {
                         write.head.owner = vec![0; random.usize(0..3)];
                         write.head.state = random.choice(TaskState::ALL).unwrap();
+                        write.head.is_running = random.bool();
                         write.head.waits_for = random.bool().then(|| vec![random.u8(0..2)]);
                         write.edits.extend((random.u8(0..20) == 0).then(|| receipt(random.u8(0..9), task)));
                     })

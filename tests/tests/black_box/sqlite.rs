@@ -37,7 +37,9 @@ fn occurrences(folder: &Path, text: &str) -> usize {
 
 fn assert_counts_are_exact(database: &Path) {
     const STORED: &str = "SELECT * FROM a2a_counts";
-    const COUNTED: &str = "SELECT owner, coalesce(waits_for, x''), state, count(*) FROM a2a_task_rows GROUP BY 1, 2, 3";
+    const COUNTED: &str = "
+        SELECT owner, coalesce(waits_for, x''), state, count(*) FROM a2a_task_rows
+        WHERE NOT is_running OR waits_for IS NOT NULL GROUP BY 1, 2, 3";
     let connection = rusqlite::Connection::open(database).unwrap();
     for (all, others) in [(STORED, COUNTED), (COUNTED, STORED)] {
         assert!(!connection.prepare(&format!("{all} EXCEPT {others}")).unwrap().exists([]).unwrap());
@@ -105,6 +107,7 @@ async fn counts_are_exact_after_the_migration_and_after_writes_and_deletes() {
             let mut write = write(number, version, "");
             write.head.state = TaskState::ALL[(number as usize * version as usize) % TaskState::ALL.len()];
             write.head.waits_for = (number + u128::from(version)).is_multiple_of(3).then(|| b"key".into());
+            write.head.is_running = (number / 3 + u128::from(version)) % 4 < 2;
             store.write(Arc::new(write))
         };
         assert!(join_all((1..=50).map(change)).await.iter().all(Result::is_ok));

@@ -45,6 +45,9 @@ CREATE TABLE a2a_counts (
 ) WITH (fillfactor = 50);
 CREATE INDEX a2a_counts_by_waits_for ON a2a_counts (waits_for) WHERE length(waits_for) > 0;
 CREATE FUNCTION a2a_shard() RETURNS integer LANGUAGE sql STABLE AS 'SELECT pg_backend_pid() % 16';
+-- Running tasks are left out, unless they wait for something. No task is marked as running yet.
+CREATE FUNCTION a2a_is_counted(is_running boolean, waits_for bytea) RETURNS boolean LANGUAGE sql IMMUTABLE
+AS 'SELECT NOT is_running OR waits_for IS NOT NULL';
 INSERT INTO a2a_counts SELECT owner, coalesce(waits_for, ''), state, -1, count(*) FROM a2a_task_rows GROUP BY 1, 2, 3;
 
 -- Each function inserts tasks, then locks stored ones, then items, then counts, each in order of key. So groups of
@@ -112,7 +115,8 @@ CREATE FUNCTION a2a_write_task(
     _dues bigint[], _bodies bytea[], _expected bigint[], _deadline bigint
 ) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
-    is_applied boolean := true;
+    is_applied boolean;
+    was_counted boolean;
     old_owner bytea;
     old_waits_for bytea;
     old_state bigint;
@@ -132,28 +136,36 @@ BEGIN
         ELSIF cardinality(_kinds) > 0 THEN
             is_applied := a2a_apply_edits(_id, _kinds, _keys, _tasks, _revisions, _dues, _bodies, _expected);
         END IF;
-        IF NOT is_applied THEN
+        IF is_applied IS false THEN
             DELETE FROM a2a_task_rows WHERE id = _id;
             RETURN false;
         END IF;
     ELSE
-        IF cardinality(_kinds) > 0 THEN
+        -- Most writes have no edits and replace a running version, which is in no count, so they need not read it.
+        IF cardinality(_kinds) = 0 THEN
+            UPDATE a2a_task_rows
+            SET version = _version, owner = _owner, context = _context, state = _state, updated = _updated,
+                is_running = _is_running, wake = _wake, waits_for = _waits_for, server = _server, body = _body
+            -- `NOT` would let the planner search the index of running tasks instead of the key.
+            WHERE id = _id AND version = _version - 1 AND a2a_is_counted(is_running, waits_for) IS false;
+        END IF;
+        IF cardinality(_kinds) > 0 OR NOT FOUND THEN
             -- Once the row is locked at this version, the update below cannot be refused.
-            PERFORM FROM a2a_task_rows WHERE id = _id AND version = _version - 1 FOR NO KEY UPDATE;
+            SELECT a2a_is_counted(is_running, waits_for), owner, coalesce(waits_for, ''), state
+            INTO was_counted, old_owner, old_waits_for, old_state
+            FROM a2a_task_rows WHERE id = _id AND version = _version - 1 FOR NO KEY UPDATE;
             IF NOT FOUND THEN
                 RETURN false;
             END IF;
-            IF NOT a2a_apply_edits(_id, _kinds, _keys, _tasks, _revisions, _dues, _bodies, _expected) THEN
-                RETURN false;
+            IF cardinality(_kinds) > 0 THEN
+                IF NOT a2a_apply_edits(_id, _kinds, _keys, _tasks, _revisions, _dues, _bodies, _expected) THEN
+                    RETURN false;
+                END IF;
             END IF;
-        END IF;
-        UPDATE a2a_task_rows task
-        SET version = _version, owner = _owner, context = _context, state = _state, updated = _updated,
-            is_running = _is_running, wake = _wake, waits_for = _waits_for, server = _server, body = _body
-        FROM a2a_task_rows stored WHERE stored.id = _id AND task.id = _id AND task.version = _version - 1
-        RETURNING stored.owner, coalesce(stored.waits_for, ''), stored.state INTO old_owner, old_waits_for, old_state;
-        IF NOT FOUND THEN
-            RETURN false;
+            UPDATE a2a_task_rows
+            SET version = _version, owner = _owner, context = _context, state = _state, updated = _updated,
+                is_running = _is_running, wake = _wake, waits_for = _waits_for, server = _server, body = _body
+            WHERE id = _id;
         END IF;
     END IF;
     IF cardinality(_ends) > 0 THEN
@@ -163,15 +175,17 @@ BEGIN
     IF _woken_kind IS NOT NULL THEN
         UPDATE a2a_items SET due = _woken_due WHERE task = _id AND kind = _woken_kind AND due IS NULL;
     END IF;
-    _waits_for := coalesce(_waits_for, '');
-    IF _version = 1 THEN
-        INSERT INTO a2a_counts AS sort VALUES (_owner, _waits_for, _state, a2a_shard(), 1)
-        ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + 1;
-    ELSIF (_owner, _waits_for, _state) <> (old_owner, old_waits_for, old_state) THEN
+    IF was_counted THEN
         INSERT INTO a2a_counts AS sort
-        VALUES (_owner, _waits_for, _state, a2a_shard(), 1::bigint), (old_owner, old_waits_for, old_state, a2a_shard(), -1)
-        ORDER BY 1, 2, 3
+        SELECT owner, waits_for, state, a2a_shard(), sum(change) FROM (VALUES
+            (old_owner, old_waits_for, old_state, -1),
+            (_owner, coalesce(_waits_for, ''), _state, a2a_is_counted(_is_running, _waits_for)::integer)
+        ) changes (owner, waits_for, state, change)
+        GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
         ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
+    ELSIF a2a_is_counted(_is_running, _waits_for) THEN
+        INSERT INTO a2a_counts AS sort VALUES (_owner, coalesce(_waits_for, ''), _state, a2a_shard(), 1)
+        ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + 1;
     END IF;
     IF clock_timestamp() > to_timestamp(_deadline / 1e6::float8) THEN
         RAISE 'the write is past its deadline' USING ERRCODE = 'A2A01';
@@ -198,13 +212,11 @@ SET lock_timeout = '2s' SET plan_cache_mode = force_generic_plan SET enable_seqs
 DECLARE
     won integer[] := array_positions(_versions, 1::bigint);
     replacing integer[];
-    -- The writes that change a count, and what their tasks were counted as.
-    counted integer[] := won;
+    -- What the replaced versions were counted as.
     old_owners bytea[];
     old_waits_for bytea[];
     old_states bigint[];
     stored record;
-    n integer;
 BEGIN
     IF cardinality(won) > 0 THEN
         -- Like the insert of items below, this waits for another insert of a key, and fails if that one commits.
@@ -215,19 +227,15 @@ BEGIN
     END IF;
     IF cardinality(won) < cardinality(_ids) THEN
         FOR stored IN
-            SELECT array_position(_ids, id) AS number, owner, waits_for, state FROM a2a_task_rows
+            SELECT array_position(_ids, id) AS number, owner, waits_for, state, is_running FROM a2a_task_rows
             WHERE id = ANY (_ids) AND version = _versions[array_position(_ids, id)] - 1
             ORDER BY id FOR NO KEY UPDATE
         LOOP
-            n := stored.number;
-            replacing := replacing || n;
-            IF stored.state <> _states[n] OR stored.owner <> _owners[n]
-                OR stored.waits_for IS DISTINCT FROM _waits_for[n]
-            THEN
-                counted := counted || n;
-                old_owners[n] := stored.owner;
-                old_waits_for[n] := stored.waits_for;
-                old_states[n] := stored.state;
+            replacing := replacing || stored.number;
+            IF a2a_is_counted(stored.is_running, stored.waits_for) THEN
+                old_owners := array_append(old_owners, stored.owner);
+                old_waits_for := array_append(old_waits_for, stored.waits_for);
+                old_states := array_append(old_states, stored.state);
             END IF;
         END LOOP;
         -- Each of these meets a row that is locked above. Unlike an update with a join, this has only one plan.
@@ -255,16 +263,15 @@ BEGIN
         WHERE task = ANY (_ids) AND array_position(_ids, task) = ANY (won)
             AND kind = _woken_kinds[array_position(_ids, task)] AND due IS NULL;
     END IF;
-    IF cardinality(counted) > 0 THEN
-        INSERT INTO a2a_counts AS sort
-        SELECT owner, coalesce(waits_for, ''), state, a2a_shard(), sum(change) FROM (
-            SELECT _owners[i], _waits_for[i], _states[i], 1 FROM unnest(counted) i
-            UNION ALL
-            SELECT old_owners[i], old_waits_for[i], old_states[i], -1 FROM unnest(counted) i WHERE _versions[i] > 1
-        ) changes (owner, waits_for, state, change)
-        GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
-        ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
-    END IF;
+    INSERT INTO a2a_counts AS sort
+    SELECT owner, coalesce(waits_for, ''), state, a2a_shard(), sum(change) FROM (
+        SELECT _owners[i], _waits_for[i], _states[i], 1 FROM unnest(won) i
+        WHERE a2a_is_counted(_is_running[i], _waits_for[i])
+        UNION ALL
+        SELECT *, -1 FROM unnest(old_owners, old_waits_for, old_states)
+    ) changes (owner, waits_for, state, change)
+    GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
+    ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
     IF clock_timestamp() > to_timestamp(_deadline / 1e6::float8) THEN
         RAISE 'the write is past its deadline' USING ERRCODE = 'A2A01';
     END IF;
@@ -294,7 +301,8 @@ BEGIN
     -- them in no order, so it must not wait: it skips what a write holds, and only one deletion does this at a time.
     PERFORM pg_advisory_xact_lock('a2a_counts'::regclass::oid::bigint);
     WITH gone AS (
-        DELETE FROM a2a_task_rows WHERE id = ANY (_ids) RETURNING owner, coalesce(waits_for, '') AS waits_for, state
+        DELETE FROM a2a_task_rows WHERE id = ANY (_ids)
+        RETURNING owner, coalesce(waits_for, '') AS waits_for, state, -a2a_is_counted(is_running, waits_for)::integer
     ), folded AS (
         DELETE FROM a2a_counts WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM a2a_counts WHERE owner IN (SELECT owner FROM gone) FOR UPDATE SKIP LOCKED
@@ -303,7 +311,7 @@ BEGIN
     )
     INSERT INTO a2a_counts AS sort
     SELECT owner, waits_for, state, -1, sum(tasks)
-    FROM (SELECT * FROM folded UNION ALL SELECT *, -1 FROM gone) changes
+    FROM (SELECT * FROM folded UNION ALL SELECT * FROM gone) changes
     GROUP BY 1, 2, 3 HAVING sum(tasks) <> 0
     ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
     RETURN true;

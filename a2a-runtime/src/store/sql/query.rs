@@ -3,7 +3,7 @@
 use crate::protocol::Timestamp;
 use crate::store::{Filter, ItemKind, Listed, Position, Whose};
 
-/// The conditions of the two indexes that hold all tasks by state.
+/// The conditions of the two indexes that together hold all tasks.
 const AT_REST_OR_RUNNING: &[&str] = &["NOT is_running", "is_running"];
 
 /// A limit or a place in a log as SQL takes it. No stored one is as large as those that do not fit.
@@ -42,17 +42,21 @@ impl Query {
     /// Gives counts to add up.
     pub fn count(filter: &Filter) -> Self {
         let mut query = Self::matching(filter);
-        if Self::has_stored_count(filter) {
-            let part = if matches!(filter.whose, Whose::Waiting { .. }) { "length(waits_for) > 0" } else { "true" };
-            query.text =
-                format!("SELECT CAST(coalesce(sum(tasks), 0) AS BIGINT) FROM a2a_counts WHERE {part}{}", query.text);
-        } else {
+        if !Self::has_stored_count(filter) {
             query.select("count(*)", Self::parts(filter));
+            return query;
         }
+        const STORED: &str = "SELECT CAST(coalesce(sum(tasks), 0) AS BIGINT) FROM a2a_counts WHERE";
+        const UNCOUNTED: &str = "SELECT count(*) FROM a2a_task_rows WHERE is_running AND waits_for IS NULL";
+        let conditions = &query.text;
+        query.text = match filter.whose {
+            Whose::Waiting { .. } => format!("{STORED} length(waits_for) > 0{conditions}"),
+            Whose::Owner(_) | Whose::Anyone => format!("{STORED} true{conditions} UNION ALL {UNCOUNTED}{conditions}"),
+        };
         query
     }
 
-    /// Whether `a2a_counts` has the count. It knows no contexts or times, and has an empty `waits_for` for none.
+    /// Whether `a2a_counts` can be used. It knows no contexts or times, and has an empty `waits_for` for none.
     pub fn has_stored_count(filter: &Filter) -> bool {
         let waits_for_empty_key = matches!(&filter.whose, Whose::Waiting { key, .. } if key.is_empty());
         filter.context.is_none() && filter.since.is_none() && !waits_for_empty_key

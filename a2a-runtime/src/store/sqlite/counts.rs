@@ -1,21 +1,33 @@
-//! Keeps `a2a_counts` exact. The changes of a whole transaction are added up first, and most of them cancel out.
+//! Keeps `a2a_counts` exact. The changes of a whole transaction are added up first.
 
+use crate::store::Head;
 use rusqlite::{Connection, Result, Row, params};
 use std::collections::BTreeMap;
 
 /// The tasks that one row counts.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Group {
-    pub owner: Vec<u8>,
+    owner: Vec<u8>,
     /// Empty for none.
-    pub waits_for: Vec<u8>,
-    pub state: i64,
+    waits_for: Vec<u8>,
+    state: i64,
 }
 
 impl Group {
-    /// From the first three columns: `owner`, `waits_for` and `state`.
-    pub fn of_row(row: &Row) -> Result<Self> {
-        Ok(Self { owner: row.get(0)?, waits_for: row.get::<_, Option<_>>(1)?.unwrap_or_default(), state: row.get(2)? })
+    /// `None` for a task that `a2a_counts` leaves out.
+    fn new(owner: &[u8], waits_for: Option<&[u8]>, state: i64, is_running: bool) -> Option<Self> {
+        let is_counted = !is_running || waits_for.is_some();
+        is_counted.then(|| Self { owner: owner.into(), waits_for: waits_for.unwrap_or_default().into(), state })
+    }
+
+    pub fn of_head(head: &Head) -> Option<Self> {
+        Self::new(&head.owner, head.waits_for.as_deref(), head.state as i64, head.is_running)
+    }
+
+    /// From the first four columns: `owner`, `waits_for`, `state` and `is_running`.
+    pub fn of_row(row: &Row) -> Result<Option<Self>> {
+        let (owner, waits_for): (Vec<u8>, Option<Vec<u8>>) = (row.get(0)?, row.get(1)?);
+        Ok(Self::new(&owner, waits_for.as_deref(), row.get(2)?, row.get(3)?))
     }
 }
 
@@ -23,8 +35,10 @@ impl Group {
 pub struct CountChanges(BTreeMap<Group, i64>);
 
 impl CountChanges {
-    pub fn add(&mut self, group: Group, tasks: i64) {
-        *self.0.entry(group).or_default() += tasks;
+    pub fn add(&mut self, group: Option<Group>, tasks: i64) {
+        if let Some(group) = group {
+            *self.0.entry(group).or_default() += tasks;
+        }
     }
 
     pub fn store(self, connection: &Connection) -> Result<()> {

@@ -91,9 +91,9 @@ fn delete_an_item(connection: &Connection, task: &[u8; 16]) -> Result<Option<i64
     Ok(Some(length))
 }
 
-fn delete_row(connection: &Connection, task: &[u8; 16]) -> Result<Option<(Group, i64)>> {
-    const FIND: &str = "SELECT owner, waits_for, state, length(body) FROM a2a_task_rows WHERE id = ?1";
-    let found = connection.prepare_cached(FIND)?.query_one([task], |row| Ok((Group::of_row(row)?, row.get(3)?)));
+fn delete_row(connection: &Connection, task: &[u8; 16]) -> Result<Option<(Option<Group>, i64)>> {
+    const FIND: &str = "SELECT owner, waits_for, state, is_running, length(body) FROM a2a_task_rows WHERE id = ?1";
+    let found = connection.prepare_cached(FIND)?.query_one([task], |row| Ok((Group::of_row(row)?, row.get(4)?)));
     let found = found.optional()?;
     connection.prepare_cached("DELETE FROM a2a_task_rows WHERE id = ?1")?.execute([task])?;
     Ok(found)

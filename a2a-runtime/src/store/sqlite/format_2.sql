@@ -41,6 +41,7 @@ ALTER TABLE a2a_task_rows DROP COLUMN receipt;
 ALTER TABLE a2a_task_rows ADD COLUMN is_running INTEGER NOT NULL DEFAULT 0;
 
 -- How many tasks there are, so that a list need not count them. `waits_for` is empty for none. No row holds a zero.
+-- Running tasks with no `waits_for` are left out, and no task is marked as running yet.
 CREATE TABLE a2a_counts (
     owner BLOB NOT NULL, waits_for BLOB NOT NULL, state INTEGER NOT NULL, tasks INTEGER NOT NULL,
     PRIMARY KEY (owner, waits_for, state)

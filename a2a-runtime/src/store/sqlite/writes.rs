@@ -5,7 +5,7 @@
 use super::counts::{CountChanges, Group};
 use crate::protocol::Timestamp;
 use crate::store::{Edit, Head, Item, Uuid, Write};
-use rusqlite::{Connection, OptionalExtension, Params, Result, ToSql, params};
+use rusqlite::{Connection, OptionalExtension, Params, Result, params, params_from_iter};
 
 pub fn write(connection: &Connection, counts: &mut CountChanges, write: &Write) -> Result<bool> {
     const PUT_PAGE: &str = "
@@ -44,36 +44,31 @@ fn put_row(connection: &Connection, counts: &mut CountChanges, Write { head, bod
     const INSERT: &str = "
         INSERT INTO a2a_task_rows (id, version, owner, context, state, updated, is_running, wake, waits_for, body)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO NOTHING";
-    const PREVIOUS: &str =
-        "SELECT owner, waits_for, state, rowid FROM a2a_task_rows WHERE id = ?1 AND version = ?2 - 1";
     const UPDATE: &str = "
         UPDATE a2a_task_rows
         SET version = ?2, owner = ?3, context = ?4, state = ?5, updated = ?6, is_running = ?7, wake = ?8,
             waits_for = ?9, body = ?10
-        WHERE rowid = ?1";
+        WHERE id = ?1 AND version = ?2 - 1 AND (NOT is_running OR waits_for IS NOT NULL) = ?11";
+    const PREVIOUS: &str =
+        "SELECT owner, waits_for, state, is_running FROM a2a_task_rows WHERE id = ?1 AND version = ?2 - 1";
     let (id, version, state) = (head.id.as_bytes(), head.version as i64, head.state as i64);
-    let put = |sql, key: &dyn ToSql| {
-        let (updated, wake) = (head.updated.as_micros(), head.wake.map(Timestamp::as_micros));
-        let Head { owner, context, is_running, waits_for, .. } = head;
-        execute(
-            connection,
-            sql,
-            params![key, version, owner, context, state, updated, is_running, wake, waits_for, &**body],
-        )
-    };
+    let (updated, wake) = (head.updated.as_micros(), head.wake.map(Timestamp::as_micros));
+    let Head { owner, context, is_running, waits_for, .. } = head;
+    let row = params![id, version, owner, context, state, updated, is_running, wake, waits_for, &**body];
+    let update =
+        |was_counted: bool| execute(connection, UPDATE, params_from_iter(row.iter().chain(params![was_counted])));
+    // Most writes replace a running version, which is in no count. Any other must be read, to take it out of its own.
     if version == 1 {
-        if put(INSERT, id)? == 0 {
+        if execute(connection, INSERT, row)? == 0 {
             return Ok(false);
         }
-    } else {
-        let previous = connection
-            .prepare_cached(PREVIOUS)?
-            .query_one(params![id, version], |row| Ok((Group::of_row(row)?, row.get::<_, i64>(3)?)));
-        let Some((group, rowid)) = previous.optional()? else { return Ok(false) };
-        put(UPDATE, &rowid)?;
+    } else if update(false)? == 0 {
+        let previous = connection.prepare_cached(PREVIOUS)?.query_one(params![id, version], Group::of_row);
+        let Some(group) = previous.optional()? else { return Ok(false) };
+        update(true)?;
         counts.add(group, -1);
     }
-    counts.add(Group { owner: head.owner.clone(), waits_for: head.waits_for.clone().unwrap_or_default(), state }, 1);
+    counts.add(Group::of_head(head), 1);
     Ok(true)
 }
 
