@@ -45,6 +45,8 @@ pub struct Body {
     task: JoinHandle<Ended>,
     /// Cancelled once code that has a thread has ended. Its tokio task can end before that.
     thread_ended: Option<CancellationToken>,
+    /// Whether it was told to stop before it had ended.
+    was_stopped: AtomicBool,
     /// Those who wait for the commit of the emissions that were last taken.
     unconfirmed: Vec<oneshot::Sender<()>>,
 }
@@ -72,7 +74,7 @@ impl Body {
             Some(guard) => tokio::spawn(on_a_thread(Box::pin(code), guard)),
             None => tokio::spawn(code),
         };
-        Self { port, task, thread_ended, unconfirmed: Vec::new() }
+        Self { port, task, thread_ended, was_stopped: false.into(), unconfirmed: Vec::new() }
     }
 
     /// For code that has no task to emit to: waits for its end, or stops it at the time limit.
@@ -110,6 +112,10 @@ impl Body {
         emissions
     }
 
+    pub fn has_ended_by_itself(&self) -> bool {
+        self.task.is_finished() && !self.was_stopped.load(Ordering::Relaxed)
+    }
+
     /// Tells the code that the emissions which were taken have been committed.
     pub fn confirm(&mut self) {
         self.unconfirmed.drain(..).for_each(|confirmation| _ = confirmation.send(()));
@@ -135,6 +141,7 @@ impl Body {
         if self.task.is_finished() {
             return;
         }
+        self.was_stopped.store(true, Ordering::Relaxed);
         let task = self.task.abort_handle();
         if port.is_some_and(|port| port.watches_for_stop.load(Ordering::Relaxed))
             && let Ok(runtime) = tokio::runtime::Handle::try_current()

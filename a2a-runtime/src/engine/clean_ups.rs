@@ -1,9 +1,9 @@
 //! Runs the clean-ups that are owed, last first and at least once each.
 
 use super::background::{self, NextDue, Period};
-use super::body::Body;
+use super::body::{Body, TIDY_UP};
 use super::facts;
-use super::fault::{Fault, retry};
+use super::fault::Fault;
 use super::happening::Happening;
 use super::memory::Reservation;
 use super::owed::OwedList;
@@ -41,23 +41,26 @@ async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
     let Some(effect) = list.owed.left.last().copied() else { return Ok(()) };
     let item = store.item(ItemKind::CLEAN_UP, &key(list.task, effect)).await.map_err(Fault::store)?;
     let stored = item.as_ref().and_then(|item| format::decode::<CleanUp>(&item.body).ok());
+    let is_stored = item.as_ref().is_some_and(|item| format::is_intact(&item.body));
     let method = stored.as_ref().map(|stored| stored.call.target.name().to_owned());
     let step = stored.as_ref().map(|stored| stored.step).unwrap_or_default();
     let attempt_at = |list| Attempt { engine: engine.clone(), list, effect, method: method.clone(), item };
-    let job = match stored.map(|stored| clean_up::plan(&engine.setup, &list.owed, stored.call, engine.clock.now())) {
+    let job = match is_stored
+        .then(|| clean_up::plan(&engine.setup, &list.owed, stored.map(|stored| stored.call), engine.clock.now()))
+    {
         Some(Plan::Run(job)) => job,
         Some(Plan::Leave) => {
-            engine.stranded.note(method.as_deref(), list.task);
+            method.iter().for_each(|method| engine.stranded.note(Some(method), list.task));
             return Ok(());
         }
         Some(Plan::GiveUp(cause)) => return attempt_at(list).give_up(cause).await,
-        None => return attempt_at(list).give_up("what is stored of it cannot be read").await,
+        None => return attempt_at(list).give_up("what is stored of it is damaged").await,
     };
     let (place, Some(hold)) = (engine.steps.admit()?, list.hold(&engine)) else { return Ok(()) };
     let (mut facts, memory) = facts_for(&engine, list.task, effect, &job.call).await?;
     facts.abandoned = Some(Abandoned { why: list.owed.why, effect_id: step.into() });
     (list.owed.waits_for_step, list.owed.unfinished_runs) = (false, list.owed.unfinished_runs.saturating_add(1));
-    if list.renew_lease(&engine).await? {
+    if list.renew_lease(&engine).await {
         let (attempt, engine) = (attempt_at(list), engine.clone());
         tokio::spawn(async move {
             let _held = (turn, place, work, memory);
@@ -89,9 +92,8 @@ async fn facts_for(engine: &Engine, task: Uuid, effect: Uuid, call: &Call) -> Re
 /// A list that is damaged would stay due, and so keep its task for ever.
 async fn give_up_on_list(engine: &Engine, item: Item) -> Result<()> {
     let task = item.task.unwrap_or_default();
-    if engine.tasks.store.edit(vec![Edit::Delete(item)], None).await.map_err(Fault::store)? {
-        report_given_up(engine, task, None, None, "their list is damaged");
-    }
+    report_given_up(engine, task, None, None, "their list is damaged");
+    engine.tasks.store.edit(vec![Edit::Delete(item)], None).await.map_err(Fault::store)?;
     Ok(())
 }
 
@@ -120,37 +122,40 @@ impl Attempt {
             |context| run(engine.setup.catalog.instance.clone(), context).map(Ended::Method).instrument(span).boxed();
         let (mut body, watch) = (Body::start(&engine, Some(facts), terms.blocking, code), engine.tasks.hub.watch(task));
         let limit = terms.timeout.unwrap_or(engine.times.step_timeout);
+        let work = async {
+            let ended = body.run_alone(limit).await;
+            // So that the next try, or the next clean-up, does not run beside one that is tidying up.
+            _ = tokio::time::timeout(TIDY_UP, body.stopped()).await;
+            ended
+        };
         let ended = tokio::select! {
-            ended = self.list.leased_during(&engine, body.run_alone(limit)) => ended?,
+            ended = self.list.leased_during(&engine, work) => ended?,
             () = watch.closed() => return None,
         };
         match clean_up::ended(&mut self.list.owed, retry_for, ended, engine.clock.now()) {
-            Run::Done => _ = self.go_to_next().await,
+            Run::Done => self.go_to_next().await,
             Run::Failed { cause, next_try: None } => _ = self.give_up(&cause).await,
             Run::Failed { cause, next_try: Some(time) } => {
                 tracing::warn!(%task, method = self.method, "a clean-up failed, and will be tried again: {cause:?}");
-                return self.list.save(&engine, time, Vec::new()).await.ok().map(|_| time);
+                return self.list.save(&engine, time, Vec::new()).await.then_some(time);
             }
         }
         None
     }
 
-    async fn give_up(mut self, cause: &str) -> Result<()> {
-        if self.go_to_next().await {
-            report_given_up(&self.engine, self.list.task, self.method, Some(self.effect), cause);
-        }
+    /// It is reported first, so that no crash can keep it from being reported.
+    async fn give_up(self, cause: &str) -> Result<()> {
+        report_given_up(&self.engine, self.list.task, self.method.clone(), Some(self.effect), cause);
+        self.go_to_next().await;
         Ok(())
     }
 
-    /// Takes the clean-up off the list, however long the store is down. `false` if another server has taken that over.
-    async fn go_to_next(&mut self) -> bool {
-        let (engine, owed) = (&self.engine, &mut self.list.owed);
+    /// Takes the clean-up off the list.
+    async fn go_to_next(mut self) {
+        let (owed, now) = (&mut self.list.owed, self.engine.clock.now());
         owed.left.pop();
         *owed = Owed { waits_for_step: false, retries: None, unfinished_runs: 0, ..owed.clone() };
-        let (now, edits) = (engine.clock.now(), Vec::from_iter(self.item.take().map(Edit::Delete)));
-        let save = || async { self.list.clone().save(engine, now, edits.clone()).await };
-        let is_saved = retry(engine.tasks.hub.watch(self.list.task).closed(), save).await == Some(Ok(true));
-        engine.tasks.alarms.clean_ups.set(now);
-        is_saved
+        self.list.save(&self.engine, now, Vec::from_iter(self.item.map(Edit::Delete))).await;
+        self.engine.tasks.alarms.clean_ups.set(now);
     }
 }

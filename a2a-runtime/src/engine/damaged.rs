@@ -7,7 +7,7 @@ use crate::machine::access::{Actor, not_found};
 use crate::machine::wake;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::{ItemKind, Uuid};
-use crate::task::clean_up::{CleanUp, Owed, keys};
+use crate::task::clean_up::{CleanUp, Owed, effect_in, keys};
 use crate::task::format;
 use crate::task::record::Record;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub async fn cancel(engine: &Arc<Engine>, actor: &Actor, task: Uuid) -> Result<O
         );
     }
     stand_in.clean_ups = registered_clean_ups(engine, task).await?;
-    launch_unattended(engine, wake::cancel_damaged(&stand_in, engine.now())).await
+    launch_unattended(engine, wake::cancel_damaged(&stand_in, head.is_running, engine.now())).await
 }
 
 /// What the record's list of clean-ups held. Those of a model's earlier calls may be owed already.
@@ -32,10 +32,9 @@ async fn registered_clean_ups(engine: &Engine, task: Uuid) -> Result<Vec<Uuid>, 
     let lists = items(ItemKind::OWED_CLEAN_UPS).await?;
     let owed: Vec<_> =
         lists.iter().flat_map(|item| format::decode::<Owed>(&item.body)).flat_map(|owed| owed.left).collect();
-    let stored = items(ItemKind::CLEAN_UP).await?;
-    let mut registered: Vec<CleanUp> = stored.iter().flat_map(|item| format::decode(&item.body)).collect();
-    registered.sort_by_key(|clean_up| clean_up.place);
-    Ok(registered.into_iter().map(|clean_up| clean_up.effect).filter(|effect| !owed.contains(effect)).collect())
+    let mut stored = items(ItemKind::CLEAN_UP).await?;
+    stored.sort_by_cached_key(|item| format::decode::<CleanUp>(&item.body).ok().map(|clean_up| clean_up.place));
+    Ok(stored.iter().filter_map(|item| effect_in(&item.key)).filter(|effect| !owed.contains(effect)).collect())
 }
 
 /// For a task whose time has come, or whose step was cut off. `false` if its record is intact, and so is a newer build's

@@ -45,7 +45,7 @@ pub struct Requester {
     /// For what the steps hold.
     pub memory: Reservation,
     /// If it is the background work.
-    pub turn: Turn,
+    pub turn: Option<Turn>,
 }
 
 /// Commits a transition that no request waits on, and runs its job.
@@ -119,7 +119,7 @@ struct Runner {
     /// That of the step which has just ended or been stopped, if clean-ups may have to wait for it.
     last_body: Option<Box<Body>>,
     /// A place among the running steps, one among the work that a shutdown waits for, and what the requester gave.
-    _held: (Option<StepPlace>, TaskTrackerToken, Reservation, Turn),
+    _held: (Option<StepPlace>, TaskTrackerToken, Reservation, Option<Turn>),
 }
 
 impl Runner {
@@ -239,7 +239,11 @@ impl Runner {
             let (emissions, ended) = tokio::select! {
                 biased;
                 () = self.watch.superseded(self.record.version) => break None,
-                () = &mut deadline => (body.take_emissions(None), Some(Ended::TimedOut(limit))),
+                () = &mut deadline => match body.has_ended_by_itself() {
+                    // It ended in time, while its emissions were waiting for the store.
+                    true => Box::pin(body.next()).await,
+                    false => (body.take_emissions(None), Some(Ended::TimedOut(limit))),
+                },
                 next = body.next() => next,
             };
             if terms.retry_for.is_some() && matches!(ended, Some(Ended::TimedOut(_))) {

@@ -22,7 +22,7 @@ struct Load {
 pub struct StepPlace(Arc<Mutex<Load>>);
 
 /// Leave to start a step that no caller waits for.
-pub type Turn = Option<OwnedSemaphorePermit>;
+pub type Turn = OwnedSemaphorePermit;
 
 impl Steps {
     pub(super) fn new(limit: usize) -> Self {
@@ -52,7 +52,11 @@ impl Steps {
         StepPlace(self.load.clone())
     }
 
-    pub(super) async fn wait_for_turn(&self) -> Turn {
+    pub(super) fn take_turn(&self) -> Option<Turn> {
+        self.turns.clone().try_acquire_owned().ok()
+    }
+
+    pub(super) async fn wait_for_turn(&self) -> Option<Turn> {
         self.turns.clone().acquire_owned().await.ok()
     }
 

@@ -39,10 +39,10 @@ pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
 
 /// Does whatever the time, and the signal that it waits for, mean for a task.
 pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
+    let mut turn = None;
     loop {
-        let turn = engine.steps.wait_for_turn().await;
         // A shutdown waits for this, so no step is put on record that would then never start.
-        let _work = engine.join_work()?;
+        let work = engine.join_work()?;
         let record = match engine.tasks.load(task).await {
             Err(Fault::Gone(_)) => return Ok(()),
             Err(Fault::Damaged(_)) => return damaged::settle(&engine, task).await?.then_some(()).ok_or(StillDue),
@@ -60,10 +60,16 @@ pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
                 return Err(StillDue);
             }
         };
+        turn = turn.or_else(|| next.job.as_ref().and_then(|_| engine.steps.take_turn()));
+        if next.job.is_some() && turn.is_none() {
+            drop((next, record, memory, work));
+            turn = engine.steps.wait_for_turn().await;
+            continue;
+        }
         if next.job.as_ref().is_some_and(|job| job.terms.takes_context) {
             memory.try_grow(memory.bytes() + footprint::of_context(&record))?;
         }
-        let requester = Requester { memory, turn, ..Requester::default() };
+        let requester = Requester { memory, turn: turn.take(), ..Requester::default() };
         if launch(&engine, next, &engine.tasks.hub.watch(task), requester).await?.is_some() {
             return Ok(());
         }

@@ -33,7 +33,7 @@ pub(super) fn register(
     if record.clean_ups.contains(&effect) {
         return Ok(());
     }
-    let body = format::encode(&CleanUp { call, effect, step, place: record.clean_ups.len() as u32 });
+    let body = format::encode(&CleanUp { call, step, place: record.clean_ups.len() as u32 });
     let (most, bytes) = (limits.clean_ups_per_call, limits.body_bytes);
     if record.clean_ups.len() >= most || body.len() > bytes {
         let limit = format!("The step passed the limit of {most} clean-ups, of {bytes} bytes each.");
@@ -53,8 +53,9 @@ pub enum Plan {
     GiveUp(&'static str),
 }
 
-pub fn plan(setup: &Setup, owed: &Owed, call: Call, now: Timestamp) -> Plan {
-    match Job::of_stored_method(setup, call).and_then(Result::ok) {
+/// `call` is `None` if a newer build has stored it in a form that this one cannot read.
+pub fn plan(setup: &Setup, owed: &Owed, call: Option<Call>, now: Timestamp) -> Plan {
+    match call.and_then(|call| Job::of_stored_method(setup, call)?.ok()) {
         Some(job) if owed.unfinished_runs >= MOST_UNFINISHED_RUNS && owed.since + retry_for(&job) <= now => {
             Plan::GiveUp("it was cut off each time")
         }

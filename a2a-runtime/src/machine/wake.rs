@@ -102,9 +102,7 @@ pub fn cut_off(setup: &Setup, record: &Record, last_call: Option<Call>, now: Now
     match job.filter(|job| job.terms.idempotent || running.stage == Stage::Budget) {
         Some(job) => begin_step(setup, &mut next, job, running.effect, None),
         None => {
-            // No step is left for the clean-ups to wait for.
-            next.change.record.phase = Phase::Ended;
-            next.change.abandon(Why::Interrupted);
+            next.change.abandon_while(Why::Interrupted, false);
             let message = "The step was cut off before it finished. It may or may not have had its effect.";
             next.change.fail(TaskState::Failed, Failure::new("interrupted", message));
         }
@@ -124,8 +122,9 @@ pub fn cancel(record: &Record, now: Now) -> Result<Transition> {
 }
 
 /// `stand_in` takes the place of a record that cannot be read.
-pub fn cancel_damaged(stand_in: &Record, now: Now) -> Transition {
+pub fn cancel_damaged(stand_in: &Record, is_running: bool, now: Now) -> Transition {
     let mut change = Change::after(stand_in, now);
+    change.abandon_while(Why::Canceled, is_running);
     let reason = "The task was canceled. What was stored of it is damaged, so a step of it may have run.";
     change.cancel(Why::Canceled, Some(reason));
     change.into()

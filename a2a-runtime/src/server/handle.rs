@@ -64,7 +64,7 @@ impl Handle {
         to_task(operations::get(&self.app().await?.engine, &Actor::Host, &mut Reservation::default(), request).await?)
     }
 
-    /// Answers a pause, whoever it waits for, and returns once the task has paused again or ended.
+    /// Answers a pause, whoever it waits for, and returns once the task has paused again, begun to wait or ended.
     ///
     /// A wrong answer, or one to a pause that is over, is an error and changes nothing.
     pub async fn answer(&self, pause: &Pause, answer: impl Serialize) -> Result<Task, Error> {

@@ -158,7 +158,12 @@ impl Change {
 
     /// The skill's call ends with no result, so its clean-ups are owed. The first reason that is given counts.
     pub fn abandon(&mut self, why: Why) {
-        let (left, is_running) = (std::mem::take(&mut self.record.clean_ups), self.record.running().is_some());
+        self.abandon_while(why, self.record.running().is_some());
+    }
+
+    /// `is_running` says whether they must wait for a step to stop.
+    pub fn abandon_while(&mut self, why: Why, is_running: bool) {
+        let left = std::mem::take(&mut self.record.clean_ups);
         self.edits.extend(Owed::first_item(self.record.id, left, why, self.now.time, is_running).map(Edit::Insert));
     }
 

@@ -20,14 +20,11 @@ pub const LEASE: Duration = Duration::from_secs(15);
 pub struct CleanUp {
     #[n(0)]
     pub call: Call,
-    /// Its own effect id.
-    #[cbor(n(1), with = "field")]
-    pub effect: Uuid,
     /// The effect id of the step that registered it.
-    #[cbor(n(2), with = "field")]
+    #[cbor(n(1), with = "field")]
     pub step: Uuid,
     /// Its place in the record's list, for when that record cannot be read.
-    #[n(3)]
+    #[n(2)]
     pub place: u32,
 }
 
@@ -54,6 +51,10 @@ pub struct Owed {
 /// The key of a clean-up with this effect id. An [`Owed`] has the key of its oldest clean-up.
 pub fn key(task: Uuid, effect: Uuid) -> Vec<u8> {
     [*task.as_bytes(), *effect.as_bytes()].concat()
+}
+
+pub fn effect_in(key: &[u8]) -> Option<Uuid> {
+    key.last_chunk().copied().map(Uuid::from_bytes)
 }
 
 /// All keys of one task.

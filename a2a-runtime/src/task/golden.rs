@@ -229,7 +229,7 @@ fn rows_pages_and_items_have_their_bytes() {
     };
     pin("Subscription", subscription);
     pin("SetSignal", SetSignal { value: json!("v"), at: time(), has_woken_all: true });
-    pin("CleanUp", CleanUp { call: call(), effect: Uuid::max(), step: ID, place: 2 });
+    pin("CleanUp", CleanUp { call: call(), step: ID, place: 2 });
     let (left, retries) = (vec![ID], call().retries);
     pin("Owed", Owed { left, why: Why::Expired, since: time(), waits_for_step: true, retries, unfinished_runs: 1 });
     assert_pinned("clean_up_id", clean_up_id(ID, "undo", &json!({"b": 1, "a": 2}), 1).as_bytes());

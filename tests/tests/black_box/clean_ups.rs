@@ -3,6 +3,8 @@
 use crate::common::*;
 use crate::crashes::effects_reach;
 use a2a_runtime::Happening;
+use a2a_runtime::store::{Edit, ItemKind, MemoryStore};
+use a2a_tests::faulty::{Fault, FaultyStore};
 use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
 
@@ -207,4 +209,35 @@ async fn a_step_that_a_kill_cuts_off_is_cleaned_up_after() {
     assert_eq!(process.restart().await.get(&task).await.failure(), "interrupted");
     effects_reach(&process, 2).await;
     assert_eq!(process.effect_words(), ["reserve", "undo"]);
+}
+
+#[tokio::test]
+async fn a_shutdown_keeps_the_store_until_a_step_with_clean_ups_has_stopped() {
+    let (hotel, client, handle) = hotel(|server| server.shutdown_grace(Duration::ZERO)).await;
+    let mut events = client.stream(call("stubborn")).await;
+    eventually("the step", async || hotel.notes().pop()).await;
+    let end_step_once_it_is_cut_off = async {
+        events.rest().await;
+        hotel.gate.close();
+    };
+    let shut_down = async {
+        handle.shut_down().await;
+        hotel.notes()
+    };
+    assert_eq!(tokio::join!(shut_down, end_step_once_it_is_cut_off).0, ["registered true", "registered false"]);
+}
+
+#[tokio::test]
+async fn each_runs_once_though_the_store_reports_every_other_commit_of_their_list_as_failed() {
+    let (store, mut fails) = (FaultyStore::for_many_servers(MemoryStore::new()), false);
+    let is_of_list = |edit: &Edit| matches!(edit, Edit::Replace(item, _) | Edit::Delete(item) if item.kind == ItemKind::OWED_CLEAN_UPS);
+    store.decide(move |write| {
+        fails = !fails && write.head.version == 0 && write.edits.iter().any(is_of_list);
+        if fails { Fault::Unacknowledged } else { Fault::None }
+    });
+    let hotel = Hotel { diary: Arc::default(), gate: Arc::new(Semaphore::new(0)) };
+    let (client, handle) = serve_as_set(Server::new(hotel.clone()).clock(ManualClock::new()).store(store)).await;
+    client.answer(&client.send(hold(&[1, 2])).await, "no").await;
+    handle.idle().await.unwrap();
+    assert_eq!(hotel.notes(), ["release 2 Denied", "release 1 Denied"]);
 }

@@ -138,3 +138,27 @@ async fn a_disk_that_fills_loses_nothing_and_needs_no_restart() {
         assert_eq!(client.get(&task).await, task);
     }
 }
+
+#[tokio::test]
+async fn a_step_that_ends_in_time_keeps_its_result_though_the_store_is_down_past_its_time_limit() {
+    struct Quick(FaultyStore);
+
+    #[a2a_agent]
+    impl Quick {
+        /// Takes the store down, and ends while its progress waits for that.
+        #[skill(timeout = "1s")]
+        async fn work(&self, cx: &Context) -> String {
+            self.0.set(Fault::Refused);
+            cx.progress("Nearly there.").await;
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            "done".into()
+        }
+    }
+
+    let store = FaultyStore::default();
+    let (client, _) = serve_as_set(Server::new(Quick(store.clone())).store(store.clone())).await;
+    let task = client.start(call("work")).await;
+    tokio::time::sleep(Duration::from_millis(1200)).await;
+    store.set(Fault::None);
+    assert_eq!(client.until(&task, "COMPLETED").await.output(), "done");
+}

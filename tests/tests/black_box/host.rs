@@ -82,3 +82,24 @@ async fn a_step_goes_on_while_the_host_does_not_poll_its_answer() {
     assert_eq!(client.until(&gate, "COMPLETED").await.output(), "wiped x");
     assert_eq!(answer.await.unwrap().status.state, TaskState::Completed);
 }
+
+#[tokio::test]
+async fn the_hosts_answer_returns_once_the_task_waits() {
+    struct Slow;
+
+    #[a2a_agent]
+    impl Slow {
+        /// Waits once it is approved.
+        #[skill(approval = caller)]
+        fn wait(&self) -> Step<()> {
+            SlowContinuation::woke().after(HOUR)
+        }
+
+        #[resume]
+        fn woke(&self) {}
+    }
+
+    let (client, handle) = serve(Server::new(Slow)).await;
+    let pause = handle.get(client.send(call("wait")).await["id"].string()).await.unwrap().pause().unwrap();
+    assert_eq!(json!(handle.answer(&pause, GRANT).await.unwrap()).wait()["kind"], "time");
+}

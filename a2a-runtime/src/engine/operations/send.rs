@@ -8,6 +8,7 @@ use crate::engine::fault::Fault;
 use crate::engine::memory::Reservation;
 use crate::engine::state::Engine;
 use crate::machine::Sending;
+use crate::machine::access::Actor;
 use crate::machine::receipt::Receipt;
 use crate::protocol::{Error, PushConfig, Result, SendRequest, TaskState};
 use crate::task::footprint;
@@ -29,8 +30,10 @@ pub fn send<'a>(
             Accepted::Task { record, watch, .. } => (record, watch),
         };
         let (id, view, waits) = (record.id, intake.view, intake.waits);
+        // A wait can last for weeks, and the host may have other pauses to answer.
+        let returns_at_a_wait = matches!(intake.actor, Actor::Host);
         drop(intake);
-        while waits && record.state == TaskState::Working {
+        while waits && (record.running().is_some() || (record.state == TaskState::Working && !returns_at_a_wait)) {
             record = watch.after(record.version).await.map_err(|fault| fault.interrupting(id))?;
         }
         memory.grow_patiently(footprint::of_snapshot(&record, view)).await.map_err(|fault| fault.interrupting(id))?;

@@ -96,7 +96,7 @@ fn a_clean_up_that_cannot_run_or_keeps_being_cut_off_is_given_up_in_the_end() {
     let mut trial = with_clean_up("plain");
     let CleanUp { call, .. } = format::decode(&trial.edits[0].item().body).unwrap();
     let (owed, start, day) = (owed(trial.cut_off()), trial.now.time, 24 * 60 * MINUTE);
-    let plan = |owed: &Owed, call: &Call, time| clean_up::plan(&trial.setup, owed, call.clone(), time);
+    let plan = |owed: &Owed, call: &Call, time| clean_up::plan(&trial.setup, owed, Some(call.clone()), time);
     let gone = Call { target: Target::Resume("gone".into()), ..call.clone() };
     assert!(matches!(plan(&owed, &gone, start), Plan::Leave));
     assert!(matches!(plan(&owed, &gone, start + PAUSE_TTL), Plan::GiveUp(_)));

@@ -48,7 +48,7 @@ fn a_paused_task_has_no_step_to_settle() {
 fn a_task_that_cannot_be_read_is_canceled_from_its_head_alone() {
     let mut trial = Trial::of("wipe");
     let head = trial.record.head();
-    let next = wake::cancel_damaged(&Record::standing_in_for(&head), trial.now);
+    let next = wake::cancel_damaged(&Record::standing_in_for(&head), false, trial.now);
     let ended = trial.commit(next).record.head();
     assert_eq!(
         (ended.state, ended.id, ended.owner, ended.context),
