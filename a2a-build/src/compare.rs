@@ -2,7 +2,7 @@
 
 use crate::Impact::{self, BreaksCallers, BreaksPausedTasks, Safe};
 use crate::{Difference, schema};
-use a2a_runtime::contract::{Contract, Output, OutputKind, ResumePoint, Skill, Takes, Who};
+use a2a_runtime::contract::{Contract, FileParameter, Output, OutputKind, ResumePoint, Skill, Takes, Who};
 use serde_json::{Value, json};
 
 /// The differences between two contracts, the breaking ones first. It is empty only if they are equal.
@@ -104,6 +104,8 @@ impl Notes<'_> {
             return self.note(BreaksCallers, "it was removed");
         };
         self.form("argument", &old.input, &new.input);
+        self.files(&old.files, &new.files, old.approval.is_some() || old.retried);
+        self.media_types(&old.accepts, &new.accepts);
         if old.approval.is_some() || old.retried {
             let mut stored = schema::of_received("stored argument", &old.input, &new.input);
             stored.retain(|change| change.is_breaking);
@@ -121,7 +123,7 @@ impl Notes<'_> {
         self.labels(&json!(old), &json!(new), &["name", "description", "tags", "examples", "retried"]);
     }
 
-    /// Who may call a skill, with which files, and who has a say in it.
+    /// Who may call a skill, and who has a say in it.
     fn access(&mut self, old: &Skill, new: &Skill) {
         match (&old.approval, &new.approval) {
             (None, Some(who)) => self.note(BreaksCallers, format!("it now waits for the approval of {}", named(who))),
@@ -139,11 +141,40 @@ impl Notes<'_> {
             Some(scope) => self.note(BreaksCallers, format!("it now needs the scope `{scope}`")),
             None => self.note(Safe, "it no longer needs a scope"),
         }
-        for lost in old.accepts.iter().filter(|media_type| !accepts(new, media_type)) {
+    }
+
+    fn media_types(&mut self, old: &[String], new: &[String]) {
+        for lost in old.iter().filter(|media_type| !accepts(new, media_type)) {
             self.note(BreaksCallers, format!("it no longer accepts all files of type {lost}"));
         }
-        for gained in new.accepts.iter().filter(|media_type| !accepts(old, media_type)) {
+        for gained in new.iter().filter(|media_type| !accepts(old, media_type)) {
             self.note(Safe, format!("it now accepts files of type {gained}"));
+        }
+    }
+
+    /// `are_stored` says whether a task can wait with these files as its arguments.
+    fn files(&mut self, old: &[FileParameter], new: &[FileParameter], are_stored: bool) {
+        let is_second = |count| old.len() == 1 && count > 1;
+        for (name, was, now) in paired(old, new, |file| &file.name) {
+            let (impact, what) = match (was, now) {
+                (_, None) => (BreaksCallers, "was removed"),
+                (None, Some(now)) if now.least > 0 => (BreaksCallers, "was added as required"),
+                (None, _) if is_second(new.len()) => {
+                    (BreaksCallers, "was added, so each file must now name its parameter")
+                }
+                (None, _) => (Safe, "was added"),
+                (Some(was), Some(now)) if now.least > was.least => (BreaksCallers, "now needs more files"),
+                (Some(was), Some(now)) if now.most.unwrap_or(u64::MAX) < was.most.unwrap_or(u64::MAX) => {
+                    (BreaksCallers, "now takes fewer files")
+                }
+                (Some(was), Some(now)) if was == now => continue,
+                _ => (Safe, "changed, and takes all that it did"),
+            };
+            self.note(impact, format!("the file `{name}` {what}"));
+            let has_other_shape = was.map(|was| was.is_list) != now.map(|now| now.is_list);
+            if are_stored && has_other_shape && now.is_none_or(|now| was.is_some() || now.is_list || now.least > 0) {
+                self.note(BreaksPausedTasks, format!("stored arguments do not fit the file `{name}`"));
+            }
         }
     }
 
@@ -174,6 +205,8 @@ impl Notes<'_> {
             Takes::Answer => self.form("answer", &old.answer, &new.answer),
             _ => self.changes(BreaksPausedTasks, &schema::of_received("stored value", &old.answer, &new.answer)),
         }
+        self.files(&old.files, &new.files, false);
+        self.media_types(&old.accepts, &new.accepts);
         self.output(BreaksPausedTasks, &old.output, &new.output);
         self.answerer(&old.answered_by, &new.answered_by);
     }
@@ -212,9 +245,9 @@ fn default_skill(contract: &Contract) -> Option<&str> {
     contract.skills.iter().find(|skill| skill.default || is_alone).map(|skill| skill.id.as_str())
 }
 
-fn accepts(skill: &Skill, media_type: &str) -> bool {
+fn accepts(accepted: &[String], media_type: &str) -> bool {
     let family = format!("{}/*", media_type.split('/').next().unwrap_or_default());
-    skill.accepts.iter().any(|own| [media_type, &family, "*/*"].iter().any(|wide| own.eq_ignore_ascii_case(wide)))
+    accepted.iter().any(|own| [media_type, &family, "*/*"].iter().any(|wide| own.eq_ignore_ascii_case(wide)))
 }
 
 /// A pause is stored with who may answer it.
@@ -254,6 +287,7 @@ fn delivered(kind: OutputKind) -> &'static str {
         OutputKind::Nothing => "empty",
         OutputKind::Text => "text",
         OutputKind::Json => "JSON",
+        OutputKind::Files => "files",
         OutputKind::Reply => "a direct reply",
         _ => "of another kind",
     }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// One way in which two contracts differ, from [`compare`](crate::compare()).
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +26,13 @@ impl Difference {
     /// Whether it can hurt anyone.
     pub fn is_breaking(&self) -> bool {
         self.impact != Impact::Safe
+    }
+
+    /// A short name by which to accept this difference alone: its skill or method, and a digest of its words.
+    pub(crate) fn name(&self) -> String {
+        let subject = self.description.split(':').next().and_then(|subject| subject.split('`').nth(1));
+        let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.to_string());
+        format!("{}-{:06x}", subject.unwrap_or("agent"), digest >> 40)
     }
 }
 

@@ -65,6 +65,19 @@ changes! {
     a_skill_that_is_retried_is_removed: { #[skill(idempotent, retry_for = "1h")] fn s(); } => {}
         ["breaking for callers: skill `s`: it was removed",
          "breaking for paused tasks: skill `s`: it was removed, and tasks may wait for its next try"];
+    a_required_file_is_added: { #[skill(accepts = ["a/b"])] fn s(); } => { #[skill(accepts = ["a/b"])] fn s(f: File); }
+        ["breaking for callers: skill `s`: the file `f` was added as required"];
+    a_file_becomes_optional: { #[skill] fn s(f: File); } => { #[skill] fn s(f: Option<File>); }
+        ["safe: skill `s`: the file `f` changed, and takes all that it did"];
+    a_second_file_is_added: { #[skill] fn s(f: File); } => { #[skill] fn s(f: File, g: Option<File>); }
+        ["breaking for callers: skill `s`: the file `g` was added, so each file must now name its parameter"];
+    a_stored_file_becomes_a_list:
+        { #[skill(approval = caller)] fn s(f: File); } => { #[skill(approval = caller)] fn s(f: Vec<File>); }
+        ["breaking for paused tasks: skill `s`: stored arguments do not fit the file `f`",
+         "safe: skill `s`: the file `f` changed, and takes all that it did"];
+    an_approval_gains_an_optional_field: { #[resume] fn r(#[answer] ok: Approval); }
+        => { [struct Limit { cents: Option<u8> }] #[resume] fn r(#[answer] ok: Approval<Limit>); }
+        ["safe: resume method `r`: the answer `cents` was added"];
     a_skill_is_replaced: { #[skill] fn s(); } => { #[skill] fn t(); }
         ["breaking for callers: skill `s`: it was removed", "safe: skill `t`: it was added"];
     a_required_argument_is_added: { #[skill] fn s(); } => { #[skill] fn s(n: u8); }

@@ -99,6 +99,19 @@ fn the_check_writes_only_what_it_is_given_leave_to() {
     fs::write(&path, written.replace("Closes", "Shuts")).unwrap();
     assert!(check("").unwrap_err().contains("safe: skill `close`: its `description` changed"));
 
+    let broken_twice = written.replace("named", "asked").replace("\"close\"", "\"shut\"");
+    fs::write(&path, &broken_twice).unwrap();
+    let names = |refusal: String| -> Vec<String> {
+        let unaccepted =
+            refusal.split_once("not been accepted:").unwrap().1.lines().filter(|line| line.starts_with("  "));
+        unaccepted.map(|line| line.split_whitespace().next().unwrap().into()).collect()
+    };
+    let both = names(check("").unwrap_err());
+    assert!(both.len() == 2 && both[0].starts_with("shut-") && both[1].starts_with("asked-"), "{both:?}");
+    assert_eq!(names(check(&both[0]).unwrap_err()), both[1..]);
+    assert_eq!(fs::read_to_string(&path).unwrap(), broken_twice);
+    assert_eq!((check(&both.join(", ")), fs::read_to_string(&path).unwrap()), (Ok(()), written.clone()));
+
     for (committed, problem) in [(written.replace("named", "asked"), "`asked`: it was removed"), ("<<".into(), "not a")]
     {
         fs::write(&path, &committed).unwrap();

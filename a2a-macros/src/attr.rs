@@ -5,10 +5,20 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Expr, ExprArray, LitInt, LitStr, Meta, Token};
+use syn::{Attribute, Expr, ExprArray, LitInt, LitStr, Meta, Path, Token};
 
-pub const AGENT: &[&str] =
-    &["name", "description", "version", "provider", "provider_url", "documentation_url", "icon_url", "client"];
+pub const AGENT: &[&str] = &[
+    "name",
+    "description",
+    "version",
+    "provider",
+    "provider_url",
+    "documentation_url",
+    "icon_url",
+    "client",
+    "modules",
+    "extends",
+];
 pub const SKILL: &[&str] = &[
     "id",
     "name",
@@ -24,7 +34,7 @@ pub const SKILL: &[&str] = &[
     "timeout",
     "retry_for",
 ];
-pub const RESUME: &[&str] = &["name", "cost", "idempotent", "timeout", "retry_for", "answered_by"];
+pub const RESUME: &[&str] = &["name", "cost", "idempotent", "timeout", "retry_for", "answered_by", "accepts"];
 pub const VARIANT: &[&str] = &["code", "rejected", "internal"];
 
 pub enum Value {
@@ -33,6 +43,7 @@ pub enum Value {
     List(Vec<LitStr>),
     Number(u64),
     Who(Who),
+    Modules(Vec<Path>),
 }
 
 pub enum Who {
@@ -78,6 +89,13 @@ impl Keys {
         self.0.iter().map(|(key, _)| key).find(|key| *key == name)
     }
 
+    pub fn modules(&self, name: &str) -> Option<&[Path]> {
+        self.0.iter().find_map(|(key, value)| match value {
+            Value::Modules(paths) if key == name => Some(&paths[..]),
+            _ => None,
+        })
+    }
+
     pub fn text(&self, name: &str) -> Option<&LitStr> {
         self.0.iter().find_map(|(key, value)| match value {
             Value::Text(text) if key == name => Some(text),
@@ -102,6 +120,8 @@ fn read_entry(input: ParseStream, known: &[&str]) -> syn::Result<(Ident, Value)>
             media_types,
             "`accepts` takes a list of media types: write `accepts = [\"image/*\", \"application/pdf\"]`".into(),
         ),
+        "modules" => (modules, "`modules` lists where the agent's other blocks are: write `modules = [orders]`".into()),
+        "extends" => (module, "`extends` names the module of the agent's main block: write `extends = super`".into()),
         "cost" => (number, "`cost` takes a whole number above zero: write `cost = 1`".into()),
         "timeout" | "retry_for" => {
             (milliseconds, format!("`{name}` takes a length of time with its unit: write `{name} = \"30s\"`"))
@@ -149,6 +169,15 @@ fn strings(input: ParseStream) -> Option<Vec<LitStr>> {
 
 fn list(input: ParseStream) -> Option<Value> {
     strings(input).map(Value::List)
+}
+
+fn module(input: ParseStream) -> Option<Value> {
+    assigned(input).map(|path| Value::Modules(vec![path]))
+}
+
+fn modules(input: ParseStream) -> Option<Value> {
+    let path = |item: &Expr| syn::parse2(item.to_token_stream()).ok();
+    assigned::<ExprArray>(input)?.elems.iter().map(path).collect::<Option<_>>().map(Value::Modules)
 }
 
 fn media_types(input: ParseStream) -> Option<Value> {

@@ -4,10 +4,11 @@ use crate::errors::Errors;
 use crate::model::{Agent, Method, Role, Source};
 use crate::tokens::{borrows, has_ident};
 use quote::ToTokens;
-use syn::{Expr, Lit, ReceiverKind, ReturnType, Safety, Signature, Type};
+use syn::{Expr, Lit, Path, ReceiverKind, ReturnType, Safety, Signature, Type};
 
 pub fn agent(agent: &Agent, errors: &mut Errors) {
-    if agent.with_role(Role::Skill).next().is_none() {
+    blocks(agent, errors);
+    if agent.with_role(Role::Skill).next().is_none() && !agent.is_split() && agent.keys_are_whole {
         errors.at(&agent.self_ty, "this agent has no skills: mark at least one method with `#[skill]`");
     }
     if agent.keys_are_whole {
@@ -29,6 +30,24 @@ pub fn agent(agent: &Agent, errors: &mut Errors) {
     }
 }
 
+fn blocks(agent: &Agent, errors: &mut Errors) {
+    if let Some((key, _)) = agent.keys.0.iter().find(|(key, _)| key != "extends" && agent.extends().is_some()) {
+        errors.at(key, format!("`{key}` is about the whole agent: move it to the main block"));
+    }
+    if agent.extends().is_some() && agent.methods.is_empty() {
+        errors.at(
+            &agent.self_ty,
+            "this block adds nothing: mark a method `#[skill]` or `#[resume]`, or remove `#[a2a_agent]`",
+        );
+    }
+    let modules: Vec<_> = agent.keys.modules("modules").unwrap_or_default().iter().map(Path::to_token_stream).collect();
+    for (index, module) in modules.iter().enumerate() {
+        if modules[..index].iter().any(|earlier| earlier.to_string() == module.to_string()) {
+            errors.at(module, "this module is listed twice: remove one");
+        }
+    }
+}
+
 fn id_place(method: &Method) -> &dyn ToTokens {
     method.id_key().map_or(&method.name, |key| key)
 }
@@ -46,8 +65,7 @@ fn id(method: &Method, errors: &mut Errors) {
 }
 
 fn clashes(method: &Method, earlier: &[&Method], errors: &mut Errors) {
-    let media_name = |method: &Method| method.id().to_lowercase().replace('_', "-");
-    if let Some(other) = earlier.iter().find(|other| media_name(other) == media_name(method)) {
+    if let Some(other) = earlier.iter().find(|other| other.folded_id() == method.folded_id()) {
         let key = if method.role == Role::Skill { "id" } else { "name" };
         let message = format!(
             "the method `{}` already has the {key} `{}`: give this one another with `{key} = \"…\"`",
@@ -159,6 +177,11 @@ fn given(method: &Method, errors: &mut Errors) {
 fn keys(method: &Method, errors: &mut Errors) {
     if let (Some(key), None) = (method.keys.key("retry_for"), method.keys.key("idempotent")) {
         errors.at(key, "a retry runs the step again, which must be safe: add `idempotent`, or remove `retry_for`");
+    }
+    if let (Some(key), Role::Resume, None) =
+        (method.keys.key("accepts"), method.role, method.taking(Source::Answer).next())
+    {
+        errors.at(key, "no message comes before this method runs: mark a parameter `#[answer]`, or remove `accepts`");
     }
     if let (Some(key), None) = (method.keys.key("answered_by"), method.taking(Source::Answer).next()) {
         errors

@@ -7,7 +7,8 @@ use crate::{check, tokens};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Attribute, Expr, FnArg, Generics, Meta, Pat, PatType, ReturnType, Type, Visibility};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Expr, FnArg, Generics, Meta, Pat, PatType, Path, ReturnType, Token, Type, Visibility};
 
 pub struct Agent {
     pub keys: Keys,
@@ -106,6 +107,16 @@ impl Agent {
         }
     }
 
+    /// The module of the main block, if this is a further one.
+    pub fn extends(&self) -> Option<&Path> {
+        self.keys.modules("extends")?.first()
+    }
+
+    /// Whether the agent has more blocks than this one.
+    pub fn is_split(&self) -> bool {
+        self.keys.key("modules").or(self.keys.key("extends")).is_some()
+    }
+
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Method> {
         self.methods.iter().filter(move |method| method.role == role)
     }
@@ -168,6 +179,11 @@ impl Method {
         self.id_key().map_or_else(|| self.name.unraw().to_string(), syn::LitStr::value)
     }
 
+    /// Its id as it stands in a media type or a file name, where no two may be the same.
+    pub fn folded_id(&self) -> String {
+        self.id().to_lowercase().replace('_', "-")
+    }
+
     pub fn id_key(&self) -> Option<&syn::LitStr> {
         self.keys.text(if self.role == Role::Skill { "id" } else { "name" })
     }
@@ -226,6 +242,20 @@ impl Parameter {
     pub fn json_name(&self) -> String {
         let name = if self.source == Source::Signal { "signal".into() } else { self.name.unraw().to_string() };
         name.strip_prefix('_').unwrap_or(&name).to_owned()
+    }
+
+    /// The same, unless `#[serde(rename = "…")]` gives another.
+    pub fn key_in_json(&self) -> String {
+        let lists = self.attrs.iter().filter(|attr| attr.path().is_ident("serde"));
+        let keys =
+            lists.flat_map(|attr| attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)).flatten();
+        let renamed = |key: Meta| match key {
+            Meta::NameValue(key) if key.path.is_ident("rename") => {
+                syn::parse2::<syn::LitStr>(key.value.to_token_stream()).ok()
+            }
+            _ => None,
+        };
+        keys.filter_map(renamed).next().map_or_else(|| self.json_name(), |name| name.value())
     }
 
     /// Whether the author's attributes, and not [`Self::json_name`], say where it stands in JSON.

@@ -69,7 +69,7 @@ use lock::lock;
 pub use a2a_macros::{SkillError, a2a_agent, resume, skill};
 pub use agent::abandoned::{Abandoned, Why};
 pub use agent::approval::{Approval, Decision};
-pub use agent::caller::Caller;
+pub use agent::caller::{Answerer, Caller, CallerId, Who};
 pub use agent::context::{ArtifactWriter, Context};
 pub use agent::continuation::Continuation;
 pub use agent::failure::SkillError;
@@ -78,7 +78,7 @@ pub use agent::signal::Signal;
 pub use agent::step::{Reply, Step, Wait};
 pub use agent::{Agent, BoxError, takes};
 pub use async_trait::async_trait;
-pub use protocol::Part;
+pub use protocol::{File, Part};
 
 #[cfg(feature = "push")]
 pub use push::Push;
@@ -105,7 +105,7 @@ pub mod contract {
 
 /// What nearly every agent needs.
 pub mod prelude {
-    pub use crate::{Agent, Approval, BoxError, Context, Decision, Part, Reply, Signal, SkillError, Step};
+    pub use crate::{Agent, Approval, BoxError, Context, Decision, File, Part, Reply, Signal, SkillError, Step};
     #[cfg(feature = "server")]
     pub use crate::{ServeError, Server};
     pub use crate::{a2a_agent, resume, skill};
@@ -114,11 +114,12 @@ pub mod prelude {
 /// For generated code only.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::agent::Agent;
+    pub use crate::agent::OneBlockWithoutExtends;
+    pub use crate::agent::blocks::{Block, Outline, any_has, is_taken, place_of};
     pub use crate::agent::bounds::{Answer, Argument, Borrowed, Feedback, SignalValue, State};
     pub use crate::agent::caller::Who;
     pub use crate::agent::definition::Definition;
-    pub use crate::agent::dispatch::{Probe, makes_a_task, returns, sendable, traits};
+    pub use crate::agent::dispatch::{Probe, is_no_approval, makes_a_task, returns, sendable, traits};
     pub use crate::agent::failure::{ErrorField, ErrorVariant, PublicError, SkillError};
     pub use crate::agent::keys::{AgentKeys, MethodKeys};
     pub use crate::agent::pairing::{AnswerOf, OtherAnswer};

@@ -199,6 +199,16 @@ async def subscribe(peer):
     expect(fold([first] + [event async for event in stream]), "CANCELED")
 
 
+async def files(peer):
+    sent = Part(raw="Grüße\n".encode() * 500, media_type="text/plain", filename="a b.txt")
+    task = await peer.send([ParseDict({"data": {"skill": "upper"}}, Part()), sent])
+    expect(task, "INPUT_REQUIRED")
+    [[got]] = [artifact.parts for artifact in (await peer.answer(task, "yes")).artifacts]
+    assert got == Part(raw="GRÜSSE\n".encode() * 500, media_type="text/plain", filename="a b.txt"), got
+    error = await raises(InvalidParamsError, peer.call("upper"))
+    assert "`file`" in str(error), error
+
+
 async def silence(peer):
     if peer.streaming:
         # With its default timeout, the client gives up after five seconds without a byte.

@@ -48,6 +48,17 @@ struct Sum {
     sum: i64,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Limit {
+    cents: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Order {
+    cents: u64,
+    by: [String; 2],
+}
+
 #[derive(Serialize, JsonSchema)]
 struct Payment {
     cents: u64,
@@ -370,6 +381,40 @@ impl Probe {
         }
     }
 
+    /// Orders once two different approvers agree. The first may lower the sum.
+    #[skill]
+    async fn order(&self, cents: u64) -> Step<Order> {
+        ProbeContinuation::order_first(cents).showing(&Limit { cents: Some(cents) }).ask("Place this order?")
+    }
+
+    #[resume(answered_by = scope("approve"))]
+    async fn order_first(&self, cx: &Context, cents: u64, #[answer] granted: Approval<Limit>) -> Step<Order> {
+        let cents = granted.value.cents.map_or(cents, |limit| limit.min(cents));
+        let second = ProbeContinuation::order_second(cents, answerer(cx)).except(cx.answered_by());
+        second.showing(&Limit { cents: Some(cents) }).ask("This is the second approval. Place this order?")
+    }
+
+    #[resume(answered_by = scope("approve"))]
+    async fn order_second(&self, cx: &Context, cents: u64, first: String, #[answer] _granted: Approval) -> Order {
+        Order { cents, by: [first, answerer(cx)] }
+    }
+
+    /// Puts a text file in upper case once the caller approves.
+    #[skill(accepts = ["text/plain"])]
+    async fn upper(&self, file: File) -> Step<File> {
+        ProbeContinuation::upper_approved(file).ask("Put the file in upper case?")
+    }
+
+    #[resume]
+    async fn upper_approved(&self, file: File, #[answer] _granted: Approval) -> Result<File, ProbeError> {
+        let text = file.bytes().and_then(|bytes| str::from_utf8(bytes).ok()).ok_or(ProbeError::Refused)?;
+        let upper = File::new(text.to_uppercase(), file.media_type());
+        Ok(match file.name() {
+            Some(name) => upper.named(name),
+            None => upper,
+        })
+    }
+
     async fn pass_gate(&self) {
         while self.gate.as_ref().is_some_and(|gate| gate.exists()) {
             wait(5).await;
@@ -386,6 +431,10 @@ impl Probe {
 
 async fn wait(ms: u32) {
     tokio::time::sleep(millis(ms)).await;
+}
+
+fn answerer(cx: &Context) -> String {
+    cx.answered_by().map(ToString::to_string).unwrap_or_default()
 }
 
 fn millis(ms: u32) -> Duration {

@@ -5,61 +5,74 @@ use super::fields::Purpose;
 use crate::generics::{marker, mentions, needed_by, without_generic_error};
 use crate::model::{Agent, Role, Source};
 use crate::tokens::{generated, located_at};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericArgument, PathArguments, PathSegment, Type, parse_quote};
 
-pub fn expand(agent: &Agent, methods: &[Expansion], runtime: &TokenStream) -> TokenStream {
+pub fn type_name(agent: &Agent) -> Ident {
+    format_ident!("{}Client", agent.name, span = Span::call_site())
+}
+
+/// The type's declaration and this block's methods, if the agent has a client.
+pub fn expand(agent: &Agent, methods: &[Expansion], runtime: &TokenStream) -> (TokenStream, TokenStream) {
     let skills = methods.iter().filter(|expansion| expansion.method.role == Role::Skill);
     let (skills, unsound): (Vec<_>, Vec<_>) = skills.partition(|skill| skill.method.mistake.is_none());
-    let used = skills.iter().map(|skill| {
-        let (types, output) = (skill.method.taking(Source::Field).map(|field| &field.ty), skill.client_output());
-        quote!(#(#types)* #output)
-    });
-    let generics = needed_by(used.collect(), &agent.generics);
-    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
-    let name = format_ident!("{}Client", agent.name, span = Span::call_site());
-    let (ty, marker, lints) = (quote!(#name #type_generics #where_clause), marker(&generics), &agent.lints);
-    let doc = format!("Calls the skills of `{}`. Make one from a `Connection`.", agent.name);
     let structs = skills.iter().map(|skill| skill.fields(Purpose::Sent).declaration(&skill.method.inherited()));
     let methods =
         skills.iter().map(|skill| skill.client_method()).chain(unsound.iter().filter_map(|skill| skill.stand_in()));
-    quote! {
-        #runtime::if_client! {
-            #[doc = #doc]
-            pub struct #name #generics(#runtime::Connection, #marker) #where_clause;
-            #lints
-            const _: () = {
-                use #runtime::client_traits::*;
-                #(#structs)*
-                impl #impl_generics #ty { #(#methods)* }
-                #[automatically_derived]
-                impl #impl_generics ::core::convert::From<#runtime::Connection> for #ty {
-                    fn from(__connection: #runtime::Connection) -> Self {
-                        Self(__connection, ::core::marker::PhantomData)
-                    }
-                }
-                #[automatically_derived]
-                impl #impl_generics ::core::clone::Clone for #ty {
-                    fn clone(&self) -> Self {
-                        Self(::core::clone::Clone::clone(&self.0), ::core::marker::PhantomData)
-                    }
-                }
-                #[automatically_derived]
-                impl #impl_generics ::core::fmt::Debug for #ty {
-                    fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                        __f.debug_tuple(::core::stringify!(#name)).field(&self.0).finish()
-                    }
-                }
-            };
-        }
+    let with_methods = |header: TokenStream| quote!(const _: () = { use #runtime::client_traits::*; #(#structs)* #header { #(#methods)* } };);
+    if agent.extends().is_some() {
+        let methods = with_methods(quote!(impl __a2a_hub::Client));
+        return (quote!(), quote!(__a2a_hub::with_client! { #methods }));
     }
+    if agent.keys.key("client").is_none() {
+        return Default::default();
+    }
+    // The main block cannot know what the others use, so with several each method has its own generic parameters.
+    let used = skills.iter().filter(|_| !agent.is_split()).map(|skill| skill.client_types());
+    let generics = needed_by(used.collect(), &agent.generics);
+    let ((impl_generics, type_generics, where_clause), name) = (generics.split_for_impl(), type_name(agent));
+    let (ty, marker) = (quote!(#name #type_generics #where_clause), marker(&generics));
+    let doc = format!("Calls the skills of `{}`. Make one from a `Connection`.", agent.name);
+    let declaration = quote! {
+        #[doc = #doc]
+        pub struct #name #generics(pub(crate) #runtime::Connection, #marker) #where_clause;
+    };
+    let methods = with_methods(quote!(impl #impl_generics #ty));
+    let impls = quote! {
+        #methods
+        #[automatically_derived]
+        impl #impl_generics ::core::convert::From<#runtime::Connection> for #ty {
+            fn from(__connection: #runtime::Connection) -> Self {
+                Self(__connection, ::core::marker::PhantomData)
+            }
+        }
+        #[automatically_derived]
+        impl #impl_generics ::core::clone::Clone for #ty {
+            fn clone(&self) -> Self {
+                Self(::core::clone::Clone::clone(&self.0), ::core::marker::PhantomData)
+            }
+        }
+        #[automatically_derived]
+        impl #impl_generics ::core::fmt::Debug for #ty {
+            fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                __f.debug_tuple(::core::stringify!(#name)).field(&self.0).finish()
+            }
+        }
+    };
+    (quote!(#runtime::if_client! { #declaration }), quote!(#runtime::if_client! { #impls }))
 }
 
 impl Expansion<'_> {
     fn client_output(&self) -> Type {
         with_owned_text(without_generic_error(&self.method.output, &self.agent.generics))
+    }
+
+    /// The types in the signature of its client method.
+    fn client_types(&self) -> TokenStream {
+        let (types, output) = (self.method.taking(Source::Field).map(|field| &field.ty), self.client_output());
+        quote!(#(#types)* #output)
     }
 
     fn client_method(&self) -> TokenStream {
@@ -82,15 +95,23 @@ impl Expansion<'_> {
             (arguments.signature(), arguments.checks(), arguments.probe(), arguments.value());
         let (inherited, name, id) = (method.inherited(), generated(&method.name), method.id());
         let doc = format!("Calls the skill `{id}`.");
+        let files = method.taking(Source::Field).map(|field| {
+            let (ty, key) = (&field.ty, field.key_in_json());
+            quote!((&#runtime::Probe::<#ty>::NEW).__a2a_if_file(#key))
+        });
+        let generics =
+            needed_by(if self.agent.is_split() { self.client_types() } else { quote!() }, &self.agent.generics);
+        let where_clause = &generics.where_clause;
         quote! {
             #inherited
             #[doc = #doc]
-            pub fn #name(&self, #signature) -> #runtime::SkillCall<#types> {
+            pub fn #name #generics(&self, #signature) -> #runtime::SkillCall<#types> #where_clause {
                 #checks
                 #runtime::start::<#types>(
                     &self.0,
                     #id,
                     #probe.__a2a_write(&#value),
+                    &[#(#files),*],
                     #received,
                     (&#runtime::Probe::<#returning::Error>::NEW).__a2a_error_reader(),
                 )

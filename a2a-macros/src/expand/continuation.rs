@@ -2,25 +2,31 @@
 
 use super::Expansion;
 use super::fields::Purpose;
-
 use crate::generics::{mentions, needed_by, without_generic_error};
-use crate::model::{Role, Source};
-
+use crate::model::{Agent, Role, Source};
 use crate::tokens::generated;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
-/// The type's declaration and its impl block, if the agent has a resume method.
-pub fn expand(methods: &[Expansion], identity: &TokenStream) -> Option<(TokenStream, TokenStream)> {
-    let resumes: Vec<_> = methods.iter().filter(|expansion| expansion.method.role == Role::Resume).collect();
-    let agent = &resumes.first()?.agent.name;
-    let name = format_ident!("{}Continuation", agent, span = Span::call_site());
-    let doc = format!("The points at which a task of `{agent}` can go on.");
-    let constructors = resumes.iter().map(|resume| resume.stand_in().unwrap_or_else(|| resume.constructor(identity)));
-    Some((
-        quote!(#[doc = #doc] #[derive(Clone, Copy, Debug)] pub struct #name;),
-        quote!(impl #name { #(#constructors)* }),
-    ))
+pub fn type_name(agent: &Agent) -> Ident {
+    format_ident!("{}Continuation", agent.name, span = Span::call_site())
+}
+
+/// The type's declaration and this block's constructors, if the agent may have a resume method.
+pub fn expand(agent: &Agent, methods: &[Expansion]) -> (TokenStream, TokenStream) {
+    let resumes = methods.iter().filter(|expansion| expansion.method.role == Role::Resume);
+    let (name, identity) = (type_name(agent), super::identity(agent));
+    let constructors: Vec<_> =
+        resumes.map(|resume| resume.stand_in().unwrap_or_else(|| resume.constructor(&identity))).collect();
+    let doc = format!("The points at which a task of `{}` can go on.", agent.name);
+    match agent.extends() {
+        Some(_) => (quote!(), quote!(impl __a2a_hub::Continuation { #(#constructors)* })),
+        None if constructors.is_empty() && !agent.is_split() => Default::default(),
+        None => (
+            quote!(#[doc = #doc] #[derive(Clone, Copy, Debug)] pub struct #name;),
+            quote!(impl #name { #(#constructors)* }),
+        ),
+    }
 }
 
 impl Expansion<'_> {

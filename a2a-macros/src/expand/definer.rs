@@ -2,7 +2,7 @@
 
 use super::fields::Purpose;
 use super::{Expansion, setters};
-use crate::model::{Method, Role, Source, ungrouped};
+use crate::model::{Method, Parameter, Role, Source, ungrouped};
 use crate::tokens::located_at;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -35,7 +35,7 @@ impl Expansion<'_> {
             Role::Skill => {
                 let arguments = self.fields(Purpose::Argument);
                 let (probe, mut checks) = (arguments.probe(), arguments.checks());
-                checks.extend(self.review_check());
+                checks.extend(self.review_check().into_iter().chain(self.approval_checks()));
                 (checks, quote_spanned!(generated=> #definition.skill(#keys, #probe.__a2a_reader(), #returns, #call)))
             }
             // The state is checked where it is written: in the continuation's constructor.
@@ -43,7 +43,7 @@ impl Expansion<'_> {
                 let takes = match method.given().next().map(|parameter| (parameter.source, &parameter.ty)) {
                     None => quote!(taking_nothing()),
                     Some((Source::Signal, _)) => quote!(taking_a_signal()),
-                    Some((_, answer)) => quote!(answering::<#answer>()),
+                    Some((_, answer)) => quote!(answering((&#runtime::Probe::<#answer>::NEW).__a2a_answer_type())),
                 };
                 let given = self.fields(self.given_purpose());
                 let (state, probe) = (self.fields(Purpose::State).probe(), given.probe());
@@ -68,6 +68,14 @@ impl Expansion<'_> {
     fn task_key(&self) -> Option<Span> {
         let key = ["approval", "review", "cost", "idempotent"].iter().find_map(|name| self.method.keys.key(name));
         (self.method.role == Role::Resume).then(|| self.method.output.span()).or(key.map(Ident::span))
+    }
+
+    fn approval_checks(&self) -> TokenStream {
+        let check = |argument: &Parameter| {
+            let (ty, runtime) = (&argument.ty, located_at(self.runtime, argument.ty.span()));
+            quote_spanned!(ty.span()=> #runtime::is_no_approval((&#runtime::Probe::<#ty>::NEW).__a2a_argument_kind());)
+        };
+        self.method.taking(Source::Field).map(check).collect()
     }
 
     fn review_check(&self) -> TokenStream {

@@ -1,5 +1,6 @@
 //! The code that describes an agent to the runtime.
 
+mod blocks;
 mod client;
 mod continuation;
 mod definer;
@@ -8,6 +9,7 @@ mod fields;
 use crate::attr::{Keys, Value, Who};
 use crate::model::{Agent, Method, Role, Source};
 use crate::tokens::{self, generated};
+use blocks::Joints;
 use fields::{Fields, Purpose};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -27,10 +29,12 @@ pub fn agent(agent: &Agent) -> TokenStream {
         let (cfgs, definer) = (&expansion.method.cfgs, expansion.definer_name());
         quote!(#(#cfgs)* Self::#definer,)
     });
-    let keys = setters(&agent.keys, runtime);
-    let identity = quote!(::core::concat!(::core::module_path!(), "::", #name));
-    let (continuation_type, continuation_impl) = continuation::expand(&methods, &identity).unzip();
-    let client = agent.keys.key("client").map(|_| client::expand(agent, &methods, runtime));
+    let Joints { beside, within, further_definers } = match agent.extends() {
+        Some(main) => blocks::of_further(agent, main, runtime),
+        None => blocks::of_main(agent, runtime),
+    };
+    let (continuation_type, continuation_impl) = continuation::expand(agent, &methods);
+    let (client_type, client_impl) = client::expand(agent, &methods, runtime);
 
     // The methods take it as given that the agent can be shared. If it cannot, the list of them falls
     // back on a trait's empty one, and only the `Agent` impl fails.
@@ -41,11 +45,30 @@ pub fn agent(agent: &Agent) -> TokenStream {
     shared.make_where_clause().predicates.push(is_shared);
     let (impl_generics, _, where_shared) = shared.split_for_impl();
     let where_clause = if shared.params.is_empty() { agent.generics.where_clause.as_ref() } else { where_shared };
+    let (keys, identity) = (setters(&agent.keys, runtime), identity(agent));
+    let (implemented, method) = match agent.extends().map(|_| blocks::further_type(agent)) {
+        Some(block) => (quote!(Block<#block>), quote!(fn definers() -> #definers_type { Self::#list() })),
+        None => (
+            quote!(OneBlockWithoutExtends),
+            quote! {
+                fn definition() -> #runtime::Definition {
+                    #runtime::Definition::new(
+                        #identity,
+                        #runtime::AgentKeys::new(#name, ::core::env!("CARGO_PKG_VERSION"), &[#(#docs),*]) #keys,
+                        &[Self::#list(), #(#further_definers),*],
+                    )
+                }
+            },
+        ),
+    };
     quote! {
         #continuation_type
+        #client_type
+        #beside
         #lints
         const _: () = {
             use #runtime::traits::*;
+            #within
             #(#structs)*
             #continuation_impl
             impl #impl_generics #self_ty #where_shared {
@@ -55,17 +78,18 @@ pub fn agent(agent: &Agent) -> TokenStream {
             trait __A2aUnshared { fn #list() -> #definers_type { &[] } }
             impl<__A2a> __A2aUnshared for __A2a {}
             #[automatically_derived]
-            impl #impl_generics #runtime::Agent for #self_ty #where_clause {
-                fn definition() -> #runtime::Definition {
-                    #runtime::Definition::new(
-                        #identity,
-                        #runtime::AgentKeys::new(#name, ::core::env!("CARGO_PKG_VERSION"), &[#(#docs),*]) #keys,
-                        Self::#list(),
-                    )
-                }
-            }
+            impl #impl_generics #runtime::#implemented for #self_ty #where_clause { #method }
+            #client_impl
         };
-        #client
+    }
+}
+
+/// The path of the agent's type, by which the server knows its own continuations.
+fn identity(agent: &Agent) -> TokenStream {
+    let name = agent.name.unraw().to_string();
+    match agent.extends() {
+        Some(_) => quote!(__a2a_hub::Continuation::__A2A_IDENTITY),
+        None => quote!(::core::concat!(::core::module_path!(), "::", #name)),
     }
 }
 
@@ -77,14 +101,15 @@ fn setters(keys: &Keys, runtime: &TokenStream) -> TokenStream {
             Value::Text(text) => quote!(#text),
             Value::List(items) => quote!(&[#(#items),*]),
             Value::Number(number) => quote!(#number),
+            Value::Modules(_) => return None,
             Value::Who(Who::Caller) => quote!(#runtime::Who::Caller),
             Value::Who(Who::Person) => quote!(#runtime::Who::Person),
             Value::Who(Who::Scope(scope)) => quote!(#runtime::Who::scope(#scope)),
         };
         let setter = format_ident!("with_{key}", span = Span::call_site());
-        quote!(.#setter(#argument))
+        Some(quote!(.#setter(#argument)))
     };
-    keys.0.iter().filter(|(key, _)| key != "client").map(setter).collect()
+    keys.0.iter().filter(|(key, _)| key != "client").filter_map(setter).collect()
 }
 
 /// One method, and all that its code is made from.

@@ -1,8 +1,16 @@
+use super::schema;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 use std::borrow::Cow;
 
+/// The name of an approval's schema, by which one is found inside another type.
+const SCHEMA_NAME: &str = "a2a_runtime.Approval";
+
 /// An answer that proves a grant. A method that takes one never runs after a denial.
+///
+/// `T` is a struct whose fields the approver gives beside `granted`. A bare `yes` grants if none of them is required.
 ///
 /// ```
 /// # use a2a_runtime::prelude::*;
@@ -24,15 +32,24 @@ use std::borrow::Cow;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Approval {
+pub struct Approval<T = ()> {
     /// What the approver said.
     pub reason: Option<String>,
+    /// What came with the grant.
+    pub value: T,
 }
 
 impl Approval {
     /// A grant, for calling a resume method directly in a test.
     pub fn granted() -> Self {
-        Self { reason: None }
+        Self::granted_with(())
+    }
+}
+
+impl<T> Approval<T> {
+    /// The same, for a grant that carries a value.
+    pub fn granted_with(value: T) -> Self {
+        Self { reason: None, value }
     }
 }
 
@@ -47,12 +64,21 @@ pub struct Decision {
 }
 
 // Refusing a denial here keeps the promise even for an `Approval` nested in another type.
-impl<'de> Deserialize<'de> for Approval {
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Approval<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Decision::deserialize(input)? {
-            Decision { granted: true, reason } => Ok(Self { reason }),
-            Decision { granted: false, .. } => Err(serde::de::Error::custom("the approval was not granted")),
-        }
+        let (decision, rest) = Decision::split(Map::deserialize(input)?);
+        let Decision { granted: true, reason } = Decision::deserialize(decision).map_err(Error::custom)? else {
+            return Err(Error::custom("the approval was not granted"));
+        };
+        let unit = rest.is_empty().then(|| T::deserialize(Value::Null).ok()).flatten();
+        Ok(Self { reason, value: unit.map_or_else(|| T::deserialize(rest), Ok).map_err(Error::custom)? })
+    }
+}
+
+impl Decision {
+    /// Splits an answer into a decision's own fields and all others.
+    pub(crate) fn split(answer: Map<String, Value>) -> (Map<String, Value>, Map<String, Value>) {
+        answer.into_iter().partition(|(name, _)| name == "granted" || name == "reason")
     }
 }
 
@@ -74,12 +100,34 @@ impl JsonSchema for Decision {
     }
 }
 
-impl JsonSchema for Approval {
+impl<T: JsonSchema> JsonSchema for Approval<T> {
     fn schema_name() -> Cow<'static, str> {
-        "Approval".into()
+        SCHEMA_NAME.into()
     }
 
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Decision::json_schema(generator)
+    fn schema_id() -> Cow<'static, str> {
+        format!("{SCHEMA_NAME}<{}>", T::schema_id()).into()
     }
+
+    /// That of a grant. It allows nothing if `T`'s fields cannot stand beside a decision's, which a server refuses at start.
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let (decision, mut grant) = (Decision::json_schema(generator).to_value(), T::json_schema(generator).to_value());
+        let clashes = schema::properties(&decision).any(|(name, _)| grant["properties"].get(name).is_some());
+        if grant["type"] == "null" {
+            grant = decision;
+        } else if clashes || grant["type"] != "object" {
+            grant = false.into();
+        } else {
+            schema::properties(&decision).for_each(|(name, own)| grant["properties"][name] = own.clone());
+            grant["required"] = schema::required(&decision).chain(schema::required(&grant)).collect();
+        }
+        grant.try_into().unwrap_or_default()
+    }
+}
+
+/// Whether there is an approval anywhere inside a `T`.
+pub(super) fn is_inside<T: JsonSchema>() -> bool {
+    let mut generator = SchemaGenerator::default();
+    generator.subschema_for::<T>();
+    generator.definitions().keys().any(|name| name.starts_with(SCHEMA_NAME))
 }

@@ -5,7 +5,7 @@
 use super::context::Context;
 use super::contract::{Output as Shape, OutputKind};
 use super::step::{Ending, Next, Reply, Step, Until};
-use super::{BoxError, json, schema};
+use super::{BoxError, files, json, schema};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
     message = "`{Self}` cannot be a skill's argument",
     label = "needs `Deserialize` and `JsonSchema`",
     note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type",
-    note = "if this is the context, take it as `&Context`"
+    note = "if this is the context, take it as `&Context`; if it is a file, take it as `a2a_runtime::File`"
 )]
 pub trait Argument {
     fn check() {}
@@ -112,9 +112,20 @@ pub trait NotReply {}
 impl NotReply for () {}
 
 #[diagnostic::on_unimplemented(
+    message = "an `Approval` cannot be a skill's argument, since any caller could simply send one",
+    label = "nobody would have been asked",
+    note = "write `#[skill(approval = …)]`, or take it as the `#[answer]` of a resume method"
+)]
+pub trait NotApproval {}
+
+#[diagnostic::do_not_recommend]
+impl NotApproval for () {}
+
+#[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the result of a skill",
     label = "needs `Serialize` and `JsonSchema`",
-    note = "add `#[derive(serde::Serialize, schemars::JsonSchema)]` to the type"
+    note = "add `#[derive(serde::Serialize, schemars::JsonSchema)]` to the type",
+    note = "to return a file, use `a2a_runtime::File` and not `Part`"
 )]
 pub trait Output {
     fn shape() -> Shape;
@@ -127,6 +138,7 @@ impl<T: Serialize + JsonSchema> Output for T {
         let schema = schema::of_output::<T>();
         let kind = match () {
             () if schema["type"] == "null" => OutputKind::Nothing,
+            () if files::are_files(&schema) => OutputKind::Files,
             () if schema::is_always(&schema, "string") => OutputKind::Text,
             () => OutputKind::Json,
         };

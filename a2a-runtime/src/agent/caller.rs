@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
+use std::fmt;
 
 /// Who sent a request, and so who owns the tasks that it starts.
 ///
@@ -89,11 +90,86 @@ pub enum Who {
     Person,
     /// Anyone but the owner who holds this scope.
     Scope(String),
+    /// The caller with this id, unless that is the owner.
+    Id(String),
 }
 
 impl Who {
-    #[doc(hidden)]
-    pub fn scope(scope: &str) -> Self {
+    /// Anyone but the owner who holds this scope.
+    pub fn scope(scope: impl Into<String>) -> Self {
         Self::Scope(scope.into())
+    }
+
+    /// The caller with this id, unless that is the owner.
+    pub fn id(id: impl Into<String>) -> Self {
+        Self::Id(id.into())
+    }
+
+    /// Whether it is someone other than the task's owner.
+    pub(crate) fn is_approver(&self) -> bool {
+        matches!(self, Self::Scope(_) | Self::Id(_))
+    }
+}
+
+/// Who answered a pause, from [`Context::answered_by`](crate::Context::answered_by). It displays as evidence names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answerer {
+    /// The task's owner or an approver, as the server authenticated them.
+    Caller(Caller),
+    /// The host, through its handle.
+    Host,
+}
+
+/// A caller whose id could be mistaken for another name gets `caller:` before it.
+impl fmt::Display for Answerer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Caller(caller) = self else { return f.write_str("host") };
+        match caller.id() {
+            Some(id) if ["host", "anonymous"].contains(&id) || id.starts_with("caller:") => write!(f, "caller:{id}"),
+            id => f.write_str(id.unwrap_or("anonymous")),
+        }
+    }
+}
+
+/// What may name a caller: an id, a [`Caller`], an [`Answerer`], or an `Option` of one.
+pub trait CallerId {
+    /// `None` for the host, the anonymous caller and nobody.
+    fn caller_id(&self) -> Option<&str>;
+}
+
+impl CallerId for str {
+    fn caller_id(&self) -> Option<&str> {
+        Some(self)
+    }
+}
+
+impl CallerId for String {
+    fn caller_id(&self) -> Option<&str> {
+        Some(self)
+    }
+}
+
+impl CallerId for Caller {
+    fn caller_id(&self) -> Option<&str> {
+        self.id()
+    }
+}
+
+impl CallerId for Answerer {
+    fn caller_id(&self) -> Option<&str> {
+        if let Self::Caller(caller) = self { caller.id() } else { None }
+    }
+}
+
+impl<T: CallerId> CallerId for Option<T> {
+    fn caller_id(&self) -> Option<&str> {
+        self.as_ref()?.caller_id()
+    }
+}
+
+impl<T: CallerId + ?Sized> CallerId for &T {
+    fn caller_id(&self) -> Option<&str> {
+        (**self).caller_id()
     }
 }

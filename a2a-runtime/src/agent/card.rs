@@ -100,9 +100,11 @@ impl Contract {
         self.skills.iter().filter(|skill| skill.scope.as_ref().is_none_or(|scope| caller.has_scope(scope)))
     }
 
-    /// The skills that a model may call for this caller. A direct message is no result that it could be given.
+    /// The skills that a model may call for this caller. It has no files to give, and a direct message is no result that it
+    /// could be given.
     pub(crate) fn tools_for(&self, caller: &Caller) -> impl Iterator<Item = &Skill> {
-        self.skills_for(caller).filter(|skill| skill.output.kind != OutputKind::Reply)
+        let needs_no_file = |skill: &&Skill| skill.files.iter().all(|file| file.least == 0);
+        self.skills_for(caller).filter(|skill| skill.output.kind != OutputKind::Reply).filter(needs_no_file)
     }
 
     pub(crate) fn has_extended_card(&self, deployment: &Deployment) -> bool {
@@ -116,13 +118,14 @@ impl Contract {
     fn skill_entry(&self, skill: &Skill) -> Value {
         let plain = || PLAIN_MODES.map(String::from);
         let files = skill.accepts.iter().filter(|accepted| !PLAIN_MODES.contains(&accepted.as_str())).cloned();
+        let any_file = (skill.output.kind == OutputKind::Files).then(|| "*/*".into());
         let mut entry = json!({
             "id": skill.id,
             "name": skill.name,
             "description": skill.description,
             "tags": skill.tags,
             "inputModes": std::iter::once(self.media_type(&skill.id, "input")).chain(plain()).chain(files).collect::<Value>(),
-            "outputModes": self.output_mode(skill).into_iter().chain(plain()).collect::<Value>(),
+            "outputModes": self.output_mode(skill).or(any_file).into_iter().chain(plain()).collect::<Value>(),
         });
         if !skill.examples.is_empty() {
             entry["examples"] = json!(skill.examples);
@@ -142,6 +145,9 @@ impl Contract {
             }
             let mut mode = json!({"skillId": skill.id, "canonicalInputMode": self.media_type(&skill.id, "input")});
             extend(&mut mode, json!({"canonicalOutputMode": self.output_mode(skill)}));
+            let files = Some(&skill.files).filter(|files| !files.is_empty());
+            let returns_files = (skill.output.kind == OutputKind::Files).then_some(true);
+            extend(&mut mode, json!({"files": files, "returnsFiles": returns_files}));
             modes.push(mode);
         }
         json!([

@@ -1,7 +1,7 @@
 //! What a running step can see and do.
 
 use super::abandoned::{Abandoned, Why};
-use super::caller::Caller;
+use super::caller::{Answerer, Caller};
 use super::continuation::Continuation;
 use super::pairing::{EndsCleanUp, TakesOnlyState};
 use super::port::{Earlier, EarlierTask, Emission, Facts, Port, lazy};
@@ -55,10 +55,15 @@ impl Context {
         self.detached_with(|facts| facts.caller = caller)
     }
 
+    /// The same, after a pause that this caller has answered.
+    pub fn with_answerer(&self, caller: Caller) -> Self {
+        self.detached_with(|facts| facts.answered_by = Some(Answerer::Caller(caller)))
+    }
+
     /// The same, with one more file in its message.
-    pub fn with_file(&self, file: Part) -> Self {
+    pub fn with_file(&self, file: impl Into<Part>) -> Self {
         let mut message = self.message().clone();
-        message.parts.push(file);
+        message.parts.push(file.into());
         self.detached_with(|facts| facts.message = lazy(|| message))
     }
 
@@ -111,6 +116,13 @@ impl Context {
     /// The task's owner, whoever answered its last pause.
     pub fn caller(&self) -> &Caller {
         &self.facts.caller
+    }
+
+    /// Who answered the task's last pause. `None` if there was none, or if its deadline came first.
+    ///
+    /// A pause for the budget only holds a step up, so its answer does not hide the one that led to that step.
+    pub fn answered_by(&self) -> Option<&Answerer> {
+        self.facts.answered_by.as_ref()
     }
 
     /// A key that holds both the caller and the context, for your own memory of a conversation.

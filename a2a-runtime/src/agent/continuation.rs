@@ -1,11 +1,14 @@
 //! A resume method with its state, and the ways to make a [`Step`] of it.
 
+use super::caller::{CallerId, Who};
 use super::pairing::{
-    Authorizes, IsAnswered, IsTimed, TakesFeedback, TakesOnlyState, TakesSignal, WaitsUnasked, Yields,
+    Authorizes, IsAnswered, IsPause, IsTimed, TakesFeedback, TakesOnlyState, TakesSignal, WaitsUnasked, Yields,
 };
 use super::signal::Signal;
 use super::step::{Next, Onward, Resumption, Step, Until, Wait};
-use super::takes;
+use super::{json, takes};
+use crate::protocol::{File, Part};
+use serde::Serialize;
 use std::marker::PhantomData;
 use std::time::{Duration, SystemTime};
 
@@ -55,7 +58,8 @@ pub struct Continuation<R, A, K = takes::Answer> {
 
 impl<R, A, K> Continuation<R, A, K> {
     pub(crate) fn new(to: Resumption) -> Self {
-        Self { onward: Box::new(Onward { to, deadline: None, status: None }), types: PhantomData }
+        let onward = Onward { to, deadline: None, status: None, shown: Vec::new(), who: None, except: Vec::new() };
+        Self { onward: onward.into(), types: PhantomData }
     }
 
     /// Pauses until the caller gives a value of the `#[answer]` type.
@@ -146,6 +150,42 @@ impl<R, A, K> Continuation<R, A, K> {
         K: WaitsUnasked,
     {
         self.onward.status = Some(text.into());
+        self
+    }
+
+    /// Puts a value in a pause's question, as a data part.
+    pub fn showing(mut self, value: &(impl Serialize + ?Sized)) -> Self
+    where
+        K: IsPause,
+    {
+        self.onward.shown.push(json::write(value).map(|value| Part::data(value).typed("application/json")));
+        self
+    }
+
+    /// Puts a file in a pause's question.
+    pub fn attach(mut self, file: File) -> Self
+    where
+        K: IsPause,
+    {
+        self.onward.shown.push(Ok(file.into()));
+        self
+    }
+
+    /// Chooses who may answer a pause, in place of the method's `answered_by`.
+    pub fn answered_by(mut self, who: Who) -> Self
+    where
+        K: IsPause,
+    {
+        self.onward.who = Some(who);
+        self
+    }
+
+    /// Shuts a caller out of a pause. Unless it owns the task, it does not see the pause either.
+    pub fn except(mut self, caller: impl CallerId) -> Self
+    where
+        K: IsPause,
+    {
+        self.onward.except.extend(caller.caller_id().map(Into::into));
         self
     }
 

@@ -62,6 +62,9 @@ pub struct Skill {
     pub default: bool,
     /// The media types of the files that it takes.
     pub accepts: Vec<String>,
+    /// Its parameters that are files. They are not in `input`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileParameter>,
     /// Whether the caller ends its tasks.
     pub review: bool,
     /// Whether it has `retry_for`, so that its arguments are stored between tries.
@@ -100,8 +103,33 @@ pub struct ResumePoint {
     pub stored_state: Value,
     /// The schema of its answer, as a pause publishes it. A signal's value is the property `signal` of an object.
     pub answer: Value,
+    /// Its answer, if that is made of files. `answer` is then an empty object.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileParameter>,
+    /// The media types of the files that may come with its answer. With none, those of the task's skill count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accepts: Vec<String>,
     /// What it ends in.
     pub output: Output,
+}
+
+/// A parameter that is a `File`, an `Option<File>` or a `Vec<File>`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FileParameter {
+    /// Its name in JSON.
+    pub name: String,
+    /// Its doc comment.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// Whether it is a list.
+    pub is_list: bool,
+    /// The fewest files that it takes.
+    pub least: u64,
+    /// The most, if there is a limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub most: Option<u64>,
 }
 
 /// What a resume method takes beside its state.
@@ -131,7 +159,7 @@ impl Takes {
 pub struct Output {
     /// How it is delivered.
     pub kind: OutputKind,
-    /// Its schema, if it is text or JSON.
+    /// Its schema, unless it is nothing or a direct message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
     /// Whether the method returns a `Step`.
@@ -149,6 +177,8 @@ pub enum OutputKind {
     Text,
     /// A text part with the JSON, and a data part.
     Json,
+    /// A file part for each file.
+    Files,
     /// A direct message.
     Reply,
 }
@@ -193,7 +223,10 @@ impl Skill {
         let optional = schema::properties(&self.input).filter(|(name, _)| !required.contains(name));
         let names: Vec<String> =
             required.iter().map(ToString::to_string).chain(optional.map(|(name, _)| format!("{name}?"))).collect();
-        format!("{}({})", self.id, names.join(", "))
+        let files: Vec<_> =
+            self.files.iter().map(|file| format!("{}{}", file.name, if file.least == 0 { "?" } else { "" })).collect();
+        let files = if files.is_empty() { String::new() } else { format!(" with file parts ({})", files.join(", ")) };
+        format!("{}({}){files}", self.id, names.join(", "))
     }
 }
 

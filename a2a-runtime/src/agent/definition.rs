@@ -2,12 +2,12 @@
 
 use super::caller::Who;
 use super::context::Context;
-use super::contract::{Contract, Provider, ResumePoint, Skill, Takes};
+use super::contract::{Contract, FileParameter, Provider, ResumePoint, Skill, Takes};
 use super::dispatch::{Codec, Reader, Returns};
 use super::failure::{self, ErrorVariant};
 use super::keys::{AgentKeys, AnswerType, MethodKeys};
 use super::step::Ending;
-use super::{BoxFuture, closing, schema};
+use super::{BoxFuture, closing, files, schema};
 use crate::protocol::Violation;
 use serde_json::Value;
 use std::any::Any;
@@ -50,6 +50,8 @@ pub(crate) struct Method {
     pub takes_context: bool,
     pub takes: Takes,
     pub answer_type: AnswerType,
+    /// The compiler cannot see one inside another type, so the server refuses that at start.
+    pub has_approval_as_argument: bool,
     /// The parameter's name, if the answer is published bare and not as that one property.
     pub bare_answer: Option<String>,
     /// Reads the arguments or state, and the answer as an object with the parameter's name.
@@ -72,7 +74,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn new(identity: &'static str, keys: AgentKeys, methods: &[fn(&mut Self)]) -> Self {
+    pub fn new(identity: &'static str, keys: AgentKeys, blocks: &[&[fn(&mut Self)]]) -> Self {
         let AgentKeys { name, description, version, provider, provider_url, documentation_url, icon_url } = keys;
         let provider = provider.zip(provider_url).map(|(organization, url)| Provider { organization, url });
         let (skills, resume_points) = (Vec::new(), Vec::new());
@@ -89,7 +91,7 @@ impl Definition {
             },
             methods: Methods { identity, skills: Vec::new(), resumes: Vec::new() },
         };
-        methods.iter().for_each(|define| define(&mut definition));
+        blocks.iter().copied().flatten().for_each(|define| define(&mut definition));
         definition
     }
 
@@ -100,21 +102,23 @@ impl Definition {
         returns: Returns<R>,
         call: Invoke<I, (), R>,
     ) {
-        let (schema, output) = (closing::closed_parameters((input.schema)()), returns.shape.clone());
-        self.methods.skills.push(Method::new(&keys, input.read, |_| Ok(()), returns, call));
+        let (mut schema, output) = ((input.schema)(), returns.shape.clone());
+        let (files, method) = (files::take_out(&mut schema), Method::new(&keys, input.read, |_| Ok(()), returns, call));
+        self.methods.skills.push(Method { has_approval_as_argument: (input.holds_approval)(), ..method });
         let MethodKeys { id, name, description, tags, examples, default, accepts, review, who, scope, .. } = keys;
         self.contract.skills.push(Skill {
             name: name.unwrap_or_else(|| id.clone()),
             tags: if tags.is_empty() { vec![id.clone()] } else { tags },
             retried: keys.retry_for.is_some(),
             approval: who,
-            input: schema,
+            input: closing::closed_parameters(schema),
+            accepts: accepted(accepts, &files),
+            files,
             errors: None,
             id,
             description,
             examples,
             default,
-            accepts,
             review,
             scope,
             output,
@@ -130,9 +134,10 @@ impl Definition {
         call: Invoke<S, A, R>,
     ) {
         let output = returns.shape.clone();
-        let (answer_schema, bare_answer) = match keys.takes {
-            Takes::Answer => published_answer((answer.schema)()),
-            _ => ((answer.schema)(), None),
+        let mut wrapped = (answer.schema)();
+        let (files, (answer_schema, bare_answer)) = match keys.takes {
+            Takes::Answer => (files::take_out(&mut wrapped), published_answer(wrapped)),
+            _ => (Vec::new(), (wrapped, None)),
         };
         let (read_answer, parameter) = (answer.read, bare_answer.clone());
         let trial_read: TrialRead = Arc::new(move |answer| match &parameter {
@@ -148,6 +153,8 @@ impl Definition {
             state: (state.reader.schema)(),
             stored_state: (state.written_schema)(),
             answer: answer_schema,
+            accepts: accepted(keys.accepts, &files),
+            files,
             output,
         });
     }
@@ -164,6 +171,11 @@ impl Definition {
         }
         (contract, methods)
     }
+}
+
+/// A method that takes a file, and does not say of which type, takes any.
+fn accepted(accepts: Vec<String>, files: &[FileParameter]) -> Vec<String> {
+    if accepts.is_empty() && !files.is_empty() { vec!["*/*".into()] } else { accepts }
 }
 
 /// An answer that is an object is published as itself; any other as an object with one property.
@@ -205,6 +217,7 @@ impl Method {
             takes_context: keys.takes_context,
             takes: keys.takes,
             answer_type: keys.answer_type,
+            has_approval_as_argument: false,
             bare_answer: None,
             prepare: Box::new(prepare),
             loads: Box::new(move |fields| read_fields(fields).is_ok()),

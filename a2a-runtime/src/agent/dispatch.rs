@@ -3,10 +3,12 @@
 //! Method lookup tries `Probe<T>` before `&Probe<T>`. So an impl on the first is the special case,
 //! and one on the second takes all that is left.
 
-use super::bounds::{InternalError, NotReply, Output};
+use super::approval::{self, Approval};
+use super::bounds::{InternalError, NotApproval, NotReply, Output};
 use super::continuation::Continuation;
 use super::contract::Output as OutputShape;
 use super::failure::{self, ErrorVariant, SkillError};
+use super::keys::AnswerType;
 use super::step::{Ending, Resumption};
 use super::{BoxFuture, json, schema};
 use crate::causes::causes;
@@ -54,6 +56,8 @@ pub struct Kind<K>(PhantomData<K>);
 
 pub fn makes_a_task<K: NotReply>(_: Kind<K>) {}
 
+pub fn is_no_approval<K: NotApproval>(_: Kind<K>) {}
+
 pub fn sendable<R>(future: impl Future<Output = R> + Send + 'static) -> BoxFuture<'static, R> {
     Box::pin(future)
 }
@@ -61,6 +65,7 @@ pub fn sendable<R>(future: impl Future<Output = R> + Send + 'static) -> BoxFutur
 pub struct Reader<T> {
     pub(crate) schema: fn() -> Value,
     pub(crate) read: fn(&Value) -> Result<T, Violation>,
+    pub(crate) holds_approval: fn() -> bool,
 }
 
 pub struct Codec<T> {
@@ -83,8 +88,9 @@ impl<T> Codec<T> {
 /// The traits that generated code brings into scope, nameless so that they hide none of the author's types.
 pub mod traits {
     pub use super::{
-        InternalErrors as _, PublicErrors as _, Readable as _, ReadableField as _, ReplyKind as _, ResultShape as _,
-        Storable as _, TaskKind as _, Unchecked as _, UnreadableField as _, ValueShape as _,
+        ApprovalAnswer as _, ApprovalArgument as _, InternalErrors as _, OtherArgument as _, PlainAnswer as _,
+        PublicErrors as _, Readable as _, ReadableField as _, ReplyKind as _, ResultShape as _, Storable as _,
+        TaskKind as _, Unchecked as _, UnreadableField as _, ValueShape as _,
     };
 }
 
@@ -120,6 +126,40 @@ pub trait TaskKind {
 
 impl<R, V, E> TaskKind for &Shape<R, V, E> {}
 
+pub trait ApprovalArgument {
+    fn __a2a_argument_kind(&self) -> Kind<Approval> {
+        Kind(PhantomData)
+    }
+}
+
+impl<T> ApprovalArgument for Probe<Approval<T>> {}
+impl<T> ApprovalArgument for Probe<Option<Approval<T>>> {}
+impl<T> ApprovalArgument for Probe<Vec<Approval<T>>> {}
+
+pub trait OtherArgument {
+    fn __a2a_argument_kind(&self) -> Kind<()> {
+        Kind(PhantomData)
+    }
+}
+
+impl<T> OtherArgument for &Probe<T> {}
+
+pub trait ApprovalAnswer {
+    fn __a2a_answer_type(&self) -> AnswerType {
+        AnswerType::Approval
+    }
+}
+
+impl<T> ApprovalAnswer for Probe<Approval<T>> {}
+
+pub trait PlainAnswer<A: 'static> {
+    fn __a2a_answer_type(&self) -> AnswerType {
+        AnswerType::of::<A>()
+    }
+}
+
+impl<A: 'static> PlainAnswer<A> for &Probe<A> {}
+
 pub trait PublicErrors<E: SkillError> {
     fn __a2a_errors(&self) -> Errors<E> {
         Errors { variants: E::variants(), into_ending: failure::into_ending }
@@ -141,7 +181,7 @@ impl<E> InternalErrors<E> for &Probe<E> {}
 
 pub trait Readable<T: DeserializeOwned + JsonSchema> {
     fn __a2a_reader(&self) -> Reader<T> {
-        Reader { schema: schema::of_input::<T>, read: json::read }
+        Reader { schema: schema::of_input::<T>, read: json::read, holds_approval: approval::is_inside::<T> }
     }
 }
 

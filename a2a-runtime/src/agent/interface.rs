@@ -34,3 +34,16 @@ pub trait Agent: Send + Sync + Sized + 'static {
     #[doc(hidden)]
     fn definition() -> Definition;
 }
+
+/// What the macro implements. Its name is the remedy, for the error that two blocks of one agent give without it.
+#[doc(hidden)]
+pub trait OneBlockWithoutExtends: Send + Sync + Sized + 'static {
+    fn definition() -> Definition;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: OneBlockWithoutExtends> Agent for A {
+    fn definition() -> Definition {
+        <A as OneBlockWithoutExtends>::definition()
+    }
+}

@@ -44,12 +44,24 @@ impl AgentKeys {
 
 /// The answer types that the engine treats in a way of their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum AnswerType {
+pub enum AnswerType {
     #[default]
     Value,
     Unit,
     Approval,
     Decision,
+}
+
+impl AnswerType {
+    /// By its type's id, which also works where the answer is a generic parameter of the agent.
+    pub(super) fn of<A: 'static>() -> Self {
+        let special = [
+            (TypeId::of::<()>(), Self::Unit),
+            (TypeId::of::<Approval>(), Self::Approval),
+            (TypeId::of::<Decision>(), Self::Decision),
+        ];
+        special.into_iter().find(|(id, _)| *id == TypeId::of::<A>()).map(|(_, answer)| answer).unwrap_or_default()
+    }
 }
 
 #[derive(Default)]
@@ -94,18 +106,9 @@ impl MethodKeys {
         with_idempotent() => idempotent = true;
         with_timeout(millis: u64) => timeout = Some(Duration::from_millis(millis));
         with_retry_for(millis: u64) => retry_for = Some(Duration::from_millis(millis));
+        answering(answer: AnswerType) => answer_type = answer;
         taking_a_signal() => takes = Takes::Signal;
         taking_nothing() => takes = Takes::Nothing;
-    }
-
-    pub fn answering<A: 'static>(self) -> Self {
-        let special = [
-            (TypeId::of::<()>(), AnswerType::Unit),
-            (TypeId::of::<Approval>(), AnswerType::Approval),
-            (TypeId::of::<Decision>(), AnswerType::Decision),
-        ];
-        let found = special.into_iter().find(|(id, _)| *id == TypeId::of::<A>());
-        Self { answer_type: found.map(|(_, answer_type)| answer_type).unwrap_or_default(), ..self }
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) mod closing;
 pub(crate) mod context;
 pub(crate) mod continuation;
 pub(crate) mod contract;
+pub(crate) mod files;
 mod interface;
 pub(crate) mod json;
 pub(crate) mod port;
@@ -25,6 +26,8 @@ pub(crate) mod signal;
 pub mod takes;
 
 // What generated code calls is public, and yet no part of the API.
+#[allow(missing_docs)]
+pub(crate) mod blocks;
 #[allow(missing_docs)]
 pub(crate) mod bounds;
 #[allow(missing_docs)]
@@ -42,4 +45,4 @@ pub(crate) mod step;
 
 pub use boxed::BoxError;
 pub(crate) use boxed::BoxFuture;
-pub use interface::Agent;
+pub use interface::{Agent, OneBlockWithoutExtends};

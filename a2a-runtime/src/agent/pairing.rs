@@ -95,6 +95,16 @@ impl WaitsUnasked for takes::Nothing {}
 impl WaitsUnasked for takes::Signal {}
 
 #[diagnostic::on_unimplemented(
+    message = "this is for a pause, but the resume method has no `#[answer]`, so nobody is asked",
+    label = "this needs a method that takes an answer",
+    note = "mark the parameter that the answerer gives with `#[answer]`, or remove this call"
+)]
+pub trait IsPause {}
+
+#[diagnostic::do_not_recommend]
+impl<const DECIDES: bool> IsPause for takes::Answer<DECIDES> {}
+
+#[diagnostic::on_unimplemented(
     message = "a clean-up has no result and cannot go on, but this resume method returns `{Self}`",
     label = "the resume method returns `{Self}`",
     note = "make it return `()` or `Result<(), _>`"
@@ -109,7 +119,7 @@ impl<E> EndsCleanUp for Result<(), E> {}
 /// No trait can hold for all types but two. A constant can, since an inherent one is found before a trait's.
 pub struct AnswerOf<A>(PhantomData<A>);
 
-impl AnswerOf<Approval> {
+impl<T> AnswerOf<Approval<T>> {
     pub const DECIDES: bool = true;
 }
 

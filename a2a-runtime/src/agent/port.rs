@@ -2,7 +2,7 @@
 
 use super::BoxFuture;
 use super::abandoned::Abandoned;
-use super::caller::Caller;
+use super::caller::{Answerer, Caller};
 use super::step::Resumption;
 use crate::protocol::json::to_text;
 use crate::protocol::{Content, Error, Message, Metadata, Part, Task, Timestamp};
@@ -22,6 +22,7 @@ pub(crate) struct Facts {
     pub extensions: http::Extensions,
     pub round: u32,
     pub previous_draft: Option<Value>,
+    pub answered_by: Option<Answerer>,
     pub started: Timestamp,
     /// Set in a clean-up.
     pub abandoned: Option<Abandoned>,
@@ -44,6 +45,7 @@ impl Facts {
             extensions: http::Extensions::new(),
             round: 1,
             previous_draft: None,
+            answered_by: None,
             started,
             abandoned: None,
             is_previewing: AtomicBool::new(false),
@@ -64,6 +66,7 @@ impl Facts {
             extensions: self.extensions.clone(),
             round: self.round,
             previous_draft: self.previous_draft.clone(),
+            answered_by: self.answered_by.clone(),
             abandoned: self.abandoned.clone(),
             ..Self::of(self.caller.clone(), self.started)
         }

@@ -1,5 +1,6 @@
 //! How a method ends: with a result, a pause, a wait or a direct reply.
 
+use super::caller::Who;
 use crate::protocol::{Failure, Part};
 use serde_json::Value;
 use std::time::{Duration, SystemTime};
@@ -75,6 +76,12 @@ pub struct Onward {
     /// Where it goes on instead, if so much time passes first.
     pub(crate) deadline: Option<(Duration, Resumption)>,
     pub(crate) status: Option<String>,
+    /// The parts that come with a pause's question, or why one cannot be made.
+    pub(crate) shown: Vec<Result<Part, String>>,
+    /// Who may answer, in place of the party that the method names.
+    pub(crate) who: Option<Who>,
+    /// The ids of those who may not.
+    pub(crate) except: Vec<String>,
 }
 
 impl<T> Step<T> {

@@ -49,8 +49,8 @@ impl<O: 'static, E: Send + 'static> Call<O, E> {
     }
 
     /// Adds a file, for [`Context::files`](crate::Context::files).
-    pub fn attach(self, file: Part) -> Self {
-        self.edit(|message| message.parts.push(file))
+    pub fn attach(self, file: impl Into<Part>) -> Self {
+        self.edit(|message| message.parts.push(file.into()))
     }
 
     /// Adds an entry to [`Context::metadata`](crate::Context::metadata).

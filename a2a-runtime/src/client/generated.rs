@@ -12,10 +12,10 @@ use crate::agent::dispatch::Probe;
 use crate::agent::failure::SkillError;
 use crate::agent::json;
 use crate::agent::step::{Reply, Step};
-use crate::protocol::{Failure, Message, Part};
+use crate::protocol::{FILE_PARAMETER, Failure, File, Message, Part};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::any::TypeId;
 use std::convert::Infallible;
 
@@ -91,6 +91,7 @@ pub fn start<T: 'static, E: 'static, const PAUSES: bool>(
     connection: &Connection,
     skill: &str,
     arguments: Result<Value, String>,
+    files: &[Option<&str>],
     output: fn(&[Part]) -> Result<T, String>,
     error: fn(&Failure) -> Option<E>,
 ) -> SkillCall<T, E, PAUSES>
@@ -99,7 +100,8 @@ where
 {
     let metadata = [("skill".into(), skill.into())].into_iter().collect();
     let request = arguments
-        .map(|arguments| request(Message { parts: vec![Part::data(arguments)], metadata, ..Message::default() }))
+        .and_then(|arguments| parts(arguments, files))
+        .map(|parts| request(Message { parts, metadata, ..Message::default() }))
         .map_err(|cause| format!("The arguments cannot be written as JSON: {cause}."));
     let conclude = Box::new(move |connection, reply| Reader { output, error }.turn(connection, reply)?.awaited());
     Call {
@@ -110,6 +112,20 @@ where
             is_reply: TypeId::of::<T>() == TypeId::of::<Reply>(),
         },
     }
+}
+
+/// A data part, and then the parts of the arguments that `files` names.
+fn parts(mut arguments: Value, files: &[Option<&str>]) -> Result<Vec<Part>, String> {
+    let mut parts = Vec::new();
+    for name in files.iter().copied().flatten() {
+        let files = arguments.as_object_mut().and_then(|arguments| arguments.remove(name)).unwrap_or_default();
+        for mut part in File::parts_of(&files).map_err(|cause| cause.to_string())? {
+            part.metadata.insert(FILE_PARAMETER.into(), name.into());
+            parts.push(part);
+        }
+    }
+    parts.insert(0, Part::data(arguments));
+    Ok(parts)
 }
 
 #[diagnostic::on_unimplemented(
@@ -146,7 +162,8 @@ impl<T: DeserializeOwned> Received for T {
             // JSON's `null` comes as text alone, and `()` leaves its preview behind.
             (None, Some(text @ "null\n")) => read(&Value::Null).or_else(|_| read(&text.into())),
             (None, Some(text)) => read(&text.into()).or_else(|cause| read(&Value::Null).map_err(|_| cause)),
-            (None, None) => read(&Value::Null),
+            (None, None) if parts.is_empty() => read(&Value::Null).or_else(|_| read(&json!([]))),
+            (None, None) => read(&json!(parts)).or_else(|_| read(&json!(parts[0]))),
         }
     }
 }
@@ -160,8 +177,30 @@ impl Received for Reply {
 
 /// Chosen by autoref, like the traits in `agent::dispatch`.
 pub mod traits {
-    pub use super::{HiddenError as _, Plain as _, ReadableError as _, Unwritable as _, Writable as _};
+    pub use super::{
+        FileArgument as _, HiddenError as _, JsonArgument as _, Plain as _, ReadableError as _, Unwritable as _,
+        Writable as _,
+    };
 }
+
+pub trait FileArgument {
+    fn __a2a_if_file<'a>(&self, name: &'a str) -> Option<&'a str> {
+        Some(name)
+    }
+}
+
+impl FileArgument for Probe<File> {}
+impl FileArgument for Probe<Option<File>> {}
+impl FileArgument for Probe<Vec<File>> {}
+impl FileArgument for Probe<Option<Vec<File>>> {}
+
+pub trait JsonArgument {
+    fn __a2a_if_file<'a>(&self, _: &'a str) -> Option<&'a str> {
+        None
+    }
+}
+
+impl<T> JsonArgument for &Probe<T> {}
 
 pub trait ReadableError<E: SkillError> {
     fn __a2a_error_reader(&self) -> fn(&Failure) -> Option<E> {

@@ -2,7 +2,7 @@
 
 use super::error::CallError;
 use crate::agent::{json, schema};
-use crate::protocol::{Message, Part, Pause, Role, SendRequest, Task};
+use crate::protocol::{Message, Pause, Role, SendRequest, Task};
 use crate::random;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ pub(super) fn request(message: Message) -> SendRequest {
 
 pub(super) fn answer_request(pause: &Pause, answer: &impl Serialize) -> Result<SendRequest, String> {
     let answer = json::write(answer).map_err(|cause| format!("The answer cannot be written as JSON: {cause}."))?;
-    let parts = vec![Part::answer(&pause.effect_id, as_object(answer, &pause.schema))];
+    let parts = pause.parts_of_answer(if pause.takes_files { answer } else { as_object(answer, &pause.schema) });
     Ok(request(Message { task_id: Some(pause.task_id.clone()), parts, ..Message::default() }))
 }
 

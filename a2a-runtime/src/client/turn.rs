@@ -86,6 +86,17 @@ impl<T: 'static, E: Send + 'static> Paused<T, E> {
         self.answer_to(PauseKind::Approval, json!({"granted": true}))
     }
 
+    /// Grants an approval with the fields of `value`, for a method that takes an `Approval<T>`.
+    pub fn approve_with(&self, value: impl Serialize) -> Call<Turn<T, E>, E> {
+        #[derive(Serialize)]
+        struct Grant<V> {
+            #[serde(flatten)]
+            value: V,
+            granted: bool,
+        }
+        self.answer_to(PauseKind::Approval, Grant { value, granted: true })
+    }
+
     /// Denies an approval. Unless the method takes a `Decision`, the task fails with the code `denied`.
     pub fn deny(&self, reason: &str) -> Call<Turn<T, E>, E> {
         self.answer_to(PauseKind::Approval, json!({"granted": false, "reason": reason}))

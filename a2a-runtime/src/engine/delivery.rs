@@ -10,8 +10,8 @@ use crate::push::config::Stored;
 use crate::push::courier::{Courier, LONGEST_DELAY, retry_delay};
 use crate::push::queue::Queue;
 use crate::push::{Push, notification};
-use crate::store::{Edit, Item, ItemKind, Lanes, Uuid};
-use crate::task::entry::{Entry, Lane};
+use crate::store::{Edit, Item, ItemKind, Uuid};
+use crate::task::entry::{EVENT_LANES, Entry, Lane};
 use crate::task::log::{Frame, OpenLog};
 use crate::task::record::Record;
 use crate::task::replay::Replay;
@@ -151,7 +151,7 @@ impl Delivery<'_> {
             log.push_frame(frame);
             Ok(())
         };
-        reader.read_on(&mut end, Lanes::ALL, copy).await?;
+        reader.read_on(&mut end, EVENT_LANES, copy).await?;
         let entries =
             log.frames().filter_map(|frame| Some(frame.entry().transpose()?.map(|entry| (frame.position, entry))));
         let entries = entries.collect::<Result<Vec<_>, _>>().map_err(|cause| Fault::damaged(task, cause))?;

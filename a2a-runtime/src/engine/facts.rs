@@ -30,6 +30,7 @@ pub async fn of_step(
         message: lazy(move || history(&log).nth(place).map(read).unwrap_or_default()),
         history: lazy(move || history(&whole_log).map(read).collect()),
         metadata: if is_models_call { metadata_of_loop(reader).await? } else { call.metadata.clone() },
+        answered_by: record.answered_by.clone(),
         round: record.counts.drafts + 1,
         previous_draft: if record.counts.drafts > 0 { reader.last_output().await? } else { None },
         extensions: extensions.clone(),

@@ -20,6 +20,7 @@ mod delivery;
 mod earlier;
 mod facts;
 mod fault;
+mod files;
 mod happening;
 mod history;
 mod hub;

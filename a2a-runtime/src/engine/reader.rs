@@ -145,6 +145,22 @@ impl Reader<'_> {
         Ok(output)
     }
 
+    /// The base64 of the file at this position.
+    pub async fn file(self, position: u64) -> Result<String, Fault> {
+        let (record, lanes) = (self.record, Lane::Files.into());
+        let damaged = |cause| Fault::damaged(record.id, cause);
+        let log = if position < record.positions.paged(lanes) {
+            let page = self.store.pages(record.id, position, lanes, 1).await.map_err(Fault::store)?.pop();
+            Log::of_page(&page.ok_or(Fault::Gone(record.id))?).map_err(damaged)?
+        } else {
+            record.tail.clone()
+        };
+        match log.frames().find(|frame| frame.position == position).map(|frame| frame.entry()) {
+            Some(Ok(Some(Entry::File(raw)))) => Ok(raw.into()),
+            _ => Err(damaged(Unreadable("a file is not where its call says".into()))),
+        }
+    }
+
     pub async fn last_call(self) -> Result<Option<Call>, Fault> {
         let mut last = None;
         let keep = |_, entry: Entry| {

@@ -2,6 +2,7 @@
 
 use super::background::{self, BATCH, POLL};
 use super::fault::Fault;
+use super::files::with_files;
 use super::reader::Reader;
 use super::repository::{CHANGED, CONTENDED, DUE_SOON, unless_lost};
 use super::runner::launch_unattended;
@@ -45,7 +46,7 @@ async fn settle(engine: Arc<Engine>, id: Uuid, version: u64) -> Result<()> {
     let engine = &engine;
     let record = match engine.tasks.load(id).await {
         Err(Fault::Damaged(_)) => return damaged::settle(engine, id).await.map(drop),
-        loaded => loaded?,
+        loaded => with_files(engine, loaded?).await?,
     };
     let Some(running) = record.running().filter(|_| record.version == version) else { return Ok(()) };
     let reader = Reader { store: &*engine.tasks.store, record: &record };

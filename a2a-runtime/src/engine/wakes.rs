@@ -3,6 +3,7 @@
 use super::background::{self, BATCH, NextDue, Period};
 use super::damaged;
 use super::fault::Fault;
+use super::files::with_files;
 use super::runner::{Requester, launch};
 use super::state::Engine;
 use crate::machine::job::stranded_call;
@@ -49,7 +50,8 @@ pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
             loaded => loaded?,
         };
         let mut memory = engine.memory.reservation(&record.owner);
-        memory.try_grow(footprint::of_call(record.body_bytes))?;
+        memory.try_grow(footprint::of_call(record.bytes_with_files()))?;
+        let record = with_files(&engine, record).await?;
         let signal = signal_for(&engine, &record).await?;
         let next = match wake::due(&engine.setup, &record, signal, engine.now()) {
             Due::Now(next) => next,

@@ -10,7 +10,7 @@ use crate::agent::keys::AnswerType;
 use crate::agent::schema;
 use crate::limits::Limits;
 use crate::protocol::{Message, PauseKind};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::sync::LazyLock;
 
 pub static APPROVAL: LazyLock<Form> =
@@ -23,7 +23,8 @@ type Reading = Result<Option<Meaning>, Problem>;
 pub enum Meaning {
     /// An object that has passed the form.
     Value(Value),
-    Decision(Decision),
+    /// With the other fields of a grant, which have passed the form.
+    Decision(Decision, Map<String, Value>),
     Accept,
     Cancel,
     /// Any message would have done.
@@ -48,11 +49,35 @@ impl Question<'_> {
         if let Some(key) = &self.losses.repeated_key {
             return Err(Problem::new(format!("the key {key:?} is given twice")));
         }
+        let is_asked = matches!(self.kind, PauseKind::Input | PauseKind::Review);
+        if let Some(callable) = self.callable.filter(|callable| is_asked && !callable.files.parameters.is_empty()) {
+            return self.read_files(callable, said).map(Some);
+        }
         let Some(meaning) = self.read_one(&said.main)? else { return Ok(None) };
         if said.others.iter().any(|other| self.contradicts(other, &meaning)) {
-            return Err(Problem::new("its parts do not say the same; send the answer alone, as text or as data"));
+            return Err(disagreement());
         }
         Ok(Some(meaning))
+    }
+
+    /// For a method whose answer is files. Prose beside them is a caption, but data would be lost.
+    fn read_files(&self, callable: &Callable, said: &Statements) -> Result<Meaning, Problem> {
+        let is_review = self.kind == PauseKind::Review;
+        for statement in [&said.main].into_iter().chain(&said.others) {
+            let accepts = is_review && matches!(self.review(statement), Ok(Some(Meaning::Accept)));
+            let is_alone = said.files.is_empty() && said.others.is_empty();
+            match statement {
+                Statement::Stale => return Err(stale()),
+                Statement::Text(text) if words::is_cancel(text) && is_alone => return Ok(Meaning::Cancel),
+                _ if accepts && is_alone => return Ok(Meaning::Accept),
+                Statement::Text(text) if words::is_cancel(text) || accepts => return Err(disagreement()),
+                Statement::Value(value) if **value != json!({}) => {
+                    return Err(Problem::new("it has data, but the answer is made of file parts"));
+                }
+                _ => {}
+            }
+        }
+        callable.files.give(json!({}), &said.files).map(Meaning::Value)
     }
 
     /// What the message would decide if the pause were an approval.
@@ -63,7 +88,7 @@ impl Question<'_> {
             _ => false,
         };
         match is_candidate.then(|| Self { kind: PauseKind::Approval, ..*self }.read(said))? {
-            Ok(Some(Meaning::Decision(decision))) => Some(decision),
+            Ok(Some(Meaning::Decision(decision, _))) => Some(decision),
             _ => None,
         }
     }
@@ -99,8 +124,10 @@ impl Question<'_> {
             (_, Ok(Some(Meaning::Cancel))) => true,
             _ if matches!(other, Statement::Stale) => true,
             (Meaning::GoOn, _) => false,
-            (Meaning::Decision(main), Ok(Some(Meaning::Decision(other)))) => main.granted != other.granted,
-            (Meaning::Decision(main), _) => main.granted != words::agrees(text),
+            (Meaning::Decision(main, fields), Ok(Some(Meaning::Decision(other, other_fields)))) => {
+                main.granted != other.granted || (!other_fields.is_empty() && *fields != other_fields)
+            }
+            (Meaning::Decision(main, _), _) => main.granted != words::agrees(text),
             (_, Ok(Some(same))) if same == *meaning => false,
             (Meaning::Accept, _) | (_, Ok(Some(Meaning::Accept))) => true,
             (_, reading) => words::yes_or_no(text) == Some(false) || (reading.is_ok() && !self.is_free_text(other)),
@@ -109,7 +136,7 @@ impl Question<'_> {
 
     fn read_one(&self, statement: &Statement) -> Reading {
         let meaning = match (self.kind, statement, self.callable) {
-            (_, Statement::Stale, _) => return Err(Problem::new("its `id` is not that of this question")),
+            (_, Statement::Stale, _) => return Err(stale()),
             (_, Statement::Text(text), _) if words::is_cancel(text) => Meaning::Cancel,
             (PauseKind::Budget, ..) if self.has_draft && self.accepts_in_so_many_words(statement) => Meaning::Accept,
             (PauseKind::Auth | PauseKind::Budget | PauseKind::Model, ..) => Meaning::GoOn,
@@ -117,10 +144,13 @@ impl Question<'_> {
             (_, Statement::Unusable(why), _) => return Err(Problem::new(*why)),
             (PauseKind::Review, ..) => return self.review(statement),
             (_, Statement::Empty, _) => return Err(Problem::new("the message is empty")),
-            (PauseKind::Approval, Statement::Value(value), _) => decision((*value).clone())?,
+            (PauseKind::Approval, Statement::Value(value), _) => self.decision((*value).clone(), self.losses)?,
             (PauseKind::Approval, Statement::Text(text), _) => match words::yes_or_no(text) {
-                Some(granted) => Meaning::Decision(Decision { granted, reason: None }),
-                None if text::looks_like_json(text, self.limits) => decision(self.json_in(text)?.value)?,
+                Some(granted) => self.decision(granted.into(), self.losses)?,
+                None if text::looks_like_json(text, self.limits) => {
+                    let Parsed { value, losses } = self.json_in(text)?;
+                    self.decision(value, &losses)?
+                }
                 None => return Err(Problem::new("it is neither \"yes\" nor \"no\"")),
             },
             (PauseKind::Input, _, None) => return Ok(None),
@@ -132,6 +162,25 @@ impl Question<'_> {
             }
         };
         Ok(Some(meaning))
+    }
+
+    /// A denial needs none of a grant's fields, and does without any that it has.
+    fn decision(&self, answer: Value, losses: &Losses) -> Result<Meaning, Problem> {
+        let with_fields = self.callable.filter(|callable| callable.takes_grant_with_fields());
+        let (decision, fields) = match answer {
+            Value::Object(answer) if with_fields.is_some() => {
+                let (decision, fields) = Decision::split(answer);
+                (decision.into(), fields)
+            }
+            other => (other, Map::new()),
+        };
+        let decision: Decision = crate::agent::json::read(&APPROVAL.read_value(decision, losses)?)?;
+        let Some(callable) = with_fields.filter(|_| decision.granted) else {
+            return Ok(Meaning::Decision(decision, Map::new()));
+        };
+        let grant = fields.into_iter().chain([("granted".into(), true.into())]).collect();
+        let grant = serde_json::from_value(callable.form.read_object(grant, losses)?).unwrap_or_default();
+        Ok(Meaning::Decision(decision, Decision::split(grant).1))
     }
 
     /// `yes`, `ok` and an empty message ask a budget to try again, so they cannot accept there.
@@ -211,6 +260,10 @@ fn no_feedback() -> Problem {
     Problem::new("it does not say what to change")
 }
 
-fn decision(value: Value) -> Result<Meaning, Problem> {
-    Ok(Meaning::Decision(crate::agent::json::read(&APPROVAL.read_value(value, &Losses::default())?)?))
+fn stale() -> Problem {
+    Problem::new("its `id` is not that of this question")
+}
+
+fn disagreement() -> Problem {
+    Problem::new("its parts do not say the same; send the answer alone, as text or as data")
 }

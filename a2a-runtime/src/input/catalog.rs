@@ -1,12 +1,14 @@
 //! The agent's methods by name, each with its validator compiled once.
 
+use super::files::Files;
 use super::{Form, Problem};
 use crate::agent::Agent;
 use crate::agent::caller::{Caller, Who};
-use crate::agent::contract::{Contract, OutputKind, Skill};
+use crate::agent::contract::{Contract, OutputKind, Skill, Takes};
 use crate::agent::definition::{Instance, Method, Misread, Run};
-use crate::agent::schema;
-use crate::protocol::{Error, ErrorKind, Message, Part, media_type_matches};
+use crate::agent::keys::AnswerType;
+use crate::agent::{files, schema};
+use crate::protocol::{Error, ErrorKind, Message};
 use crate::task::call::Target;
 use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
@@ -32,6 +34,7 @@ pub struct Callable {
     pub output: OutputKind,
     /// Who may approve the skill, or answer the resume method.
     pub who: Who,
+    pub files: Files,
 }
 
 impl Catalog {
@@ -49,11 +52,15 @@ impl Catalog {
                 return Err(twice(&skill.id));
             }
             let who = skill.approval.clone().unwrap_or(Who::Caller);
-            skills.push(Callable::new(method, form(&skill.id, &skill.input)?, skill.output.kind, who));
+            let files = Files { parameters: skill.files.clone(), accepts: skill.accepts.clone() };
+            check_types(&skill.id, &method, &skill.input)?;
+            skills.push(Callable::new(method, form(&skill.id, &skill.input)?, skill.output.kind, who, files));
         }
         for (point, method) in contract.resume_points.iter().zip(methods.resumes) {
-            let callable =
-                Callable::new(method, form(&point.name, &point.answer)?, point.output.kind, point.answered_by.clone());
+            let files = Files { parameters: point.files.clone(), accepts: point.accepts.clone() };
+            check_types(&point.name, &method, &point.answer)?;
+            let (form, who) = (form(&point.name, &point.answer)?, point.answered_by.clone());
+            let callable = Callable::new(method, form, point.output.kind, who, files);
             if resumes.insert(point.name.clone(), callable).is_some() {
                 return Err(twice(&point.name));
             }
@@ -90,9 +97,16 @@ impl Catalog {
 }
 
 impl Callable {
-    fn new(method: Method, form: Form, output: OutputKind, who: Who) -> Self {
+    fn new(method: Method, form: Form, output: OutputKind, who: Who, files: Files) -> Self {
         let form = form.with_aliases_of(method.trial_read.clone());
-        Self { method, form, output, who }
+        Self { method, form, output, who, files }
+    }
+
+    /// Whether its answer is a grant that can carry more than a decision does.
+    pub fn takes_grant_with_fields(&self) -> bool {
+        let schema = &self.form.schema;
+        let is_plain = || schema::properties(schema).count() == 2 && schema["additionalProperties"] == false;
+        self.method.answer_type == AnswerType::Approval && !is_plain()
     }
 
     /// The name of the form's one property, if the form only wraps that value.
@@ -117,21 +131,18 @@ impl Callable {
     }
 }
 
-/// Refuses a file that the skill does not take.
-pub fn check_files<'a>(skill: Option<&Skill>, files: impl Iterator<Item = &'a Part>) -> Result<(), Error> {
-    let accepted = skill.map_or(&[][..], |skill| &skill.accepts);
-    let mut media_types = files.map(|file| file.media_type.as_deref().unwrap_or("application/octet-stream"));
-    let Some(refused) =
-        media_types.find(|media_type| !accepted.iter().any(|pattern| media_type_matches(pattern, media_type)))
-    else {
+/// The mistakes in a method's types that the compiler cannot see.
+fn check_types(name: &str, method: &Method, schema: &Value) -> Result<(), String> {
+    let problem = if method.has_approval_as_argument {
+        "has an `Approval` inside an argument, which any caller could simply send: take it as an `#[answer]`"
+    } else if method.takes == Takes::Answer && files::is_inside(schema) {
+        "takes a `File` inside another type: make it a parameter of its own, as a `File`, an `Option<File>` or a `Vec<File>`"
+    } else if method.answer_type == AnswerType::Approval && method.bare_answer.is_none() {
+        "takes an `Approval<T>`, whose `T` must be a struct with named fields, none of them `granted` or `reason`"
+    } else {
         return Ok(());
     };
-    let taker = skill.map_or("This agent".into(), |skill| format!("The skill `{}`", skill.id));
-    let takes =
-        if accepted.is_empty() { "no files".into() } else { format!("only files of type {}", accepted.join(", ")) };
-    let refused = crate::agent::card::shortened(refused, 100);
-    Err(ErrorKind::ContentTypeNotSupported
-        .because(format!("{taker} takes {takes}, but the message has one of type {refused:?}.")))
+    Err(format!("The method `{name}` {problem}."))
 }
 
 pub fn check_scope(skill: &Skill, caller: &Caller) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! Which skill a first message is for, and with which arguments. It never guesses.
 
-use super::catalog::{Catalog, check_files, check_scope, metadata};
+use super::catalog::{Catalog, check_scope, metadata};
+use super::files::Files;
 use super::form::{Purpose, not_json};
 use super::text::{self, Parsed};
 use super::{Form, Losses, Problem};
@@ -85,7 +86,9 @@ impl Rules<'_> {
         };
         match place {
             Some(place) => self.call(place, payload, message.files()),
-            None if self.has_model => check_files(None, message.files()).map(|()| Choice::Model),
+            None if self.has_model => {
+                Files::default().check_types(|| "This agent".into(), message.files()).map(|()| Choice::Model)
+            }
             None => {
                 let problem = format!("The message names no skill. {}", self.help());
                 refuse(message, "no_skill", "message.metadata.skill", problem)
@@ -211,7 +214,8 @@ impl Rules<'_> {
     fn call<'a>(&self, place: usize, payload: Payload, files: impl Iterator<Item = &'a Part>) -> Result<Choice> {
         let (skill, callable) = self.catalog.skill_at(place);
         check_scope(skill, self.caller)?;
-        check_files(Some(skill), files)?;
+        let files: Vec<_> = files.collect();
+        callable.files.check_types(|| format!("The skill `{}`", skill.id), files.iter().copied())?;
         let (form, is_data) = (&callable.form, !matches!(payload, Payload::Text(..) | Payload::Json(_)));
         let arguments = match payload {
             Payload::Data(value) => form.read_value(value.clone(), self.losses),
@@ -225,6 +229,7 @@ impl Rules<'_> {
             Payload::Json(Err(cause)) => Err(not_json(&cause)),
             Payload::Text(text, purpose) => form.read_text(&text, purpose, self.limits),
         };
+        let arguments = arguments.and_then(|arguments| callable.files.give(arguments, &files));
         match arguments.and_then(|arguments| Ok((callable.prepare(&arguments, &Value::Null)?, arguments))) {
             Ok((run, arguments)) => Ok(Choice::Skill { place, arguments, run }),
             Err(Problem { mut violations, .. }) if is_data => {

@@ -13,6 +13,7 @@ pub mod catalog;
 pub mod choice;
 mod decimals;
 mod explanation;
+pub mod files;
 mod form;
 mod losses;
 mod outline;

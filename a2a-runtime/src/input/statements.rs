@@ -4,7 +4,7 @@ use super::catalog::metadata;
 use super::{spelling, text, words};
 use crate::agent::schema::only;
 use crate::protocol::Result;
-use crate::protocol::{Error, Message, Part, PauseKind, STRUCTURED_INPUT};
+use crate::protocol::{Error, File, Message, Part, PauseKind, STRUCTURED_INPUT};
 use crate::task::call::Target;
 use crate::task::phase::Paused;
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ pub struct Statements<'a> {
     /// Whether the message names the pause's effect id, and so cannot be meant for another question.
     pub is_bound: bool,
     pub by_person: bool,
+    pub files: Vec<&'a Part>,
 }
 
 #[derive(Clone)]
@@ -84,7 +85,7 @@ impl<'a> Statements<'a> {
         if let Statement::Value(main) = main {
             others.retain(|other| !matches!(other, Statement::Value(value) if std::ptr::eq(*value, main)));
         }
-        Ok(Self { main, others, is_bound, by_person })
+        Ok(Self { main, others, is_bound, by_person, files: message.files().collect() })
     }
 }
 
@@ -124,8 +125,12 @@ fn check_continuation(sent: &Value, paused: &Paused) -> Result<()> {
 fn is_same(sent: &Value, stored: &Value) -> bool {
     match (sent, stored) {
         (Value::Object(sent), Value::Object(stored)) => {
-            sent.len() == stored.len()
-                && stored.iter().all(|(key, stored)| sent.get(key).is_some_and(|sent| is_same(sent, stored)))
+            // Files came as parts of their own, and were added to the arguments here.
+            let are_files = |stored: &Value| !stored.is_null() && File::parts_of(stored).is_ok();
+            sent.keys().all(|key| stored.contains_key(key))
+                && stored
+                    .iter()
+                    .all(|(key, stored)| sent.get(key).map_or_else(|| are_files(stored), |sent| is_same(sent, stored)))
         }
         (Value::Array(sent), Value::Array(stored)) => {
             sent.len() == stored.len() && sent.iter().zip(stored).all(|(a, b)| is_same(a, b))

@@ -1,12 +1,12 @@
 //! Who sees which task.
 
 use super::Setup;
-use crate::agent::caller::Caller;
-use crate::protocol::{Error, ErrorKind, ListRequest, Result, TaskState};
+use crate::agent::caller::{Answerer, Caller};
+use crate::protocol::{Error, ErrorKind, ListRequest, Result, TaskState, Timestamp};
 use crate::store::{Filter, Whose};
+use crate::task::approvers::PastAnswer;
 use crate::task::ids;
-use crate::task::record::{Record, scope_key};
-use std::borrow::Cow;
+use crate::task::record::{Record, id_key, scope_key};
 
 /// On whose behalf an operation is called.
 #[derive(Clone, Debug)]
@@ -20,8 +20,16 @@ pub enum Actor {
 pub enum Access {
     Owner,
     Host,
-    /// Holds the scope that the task's pause waits for, and sees only that pause.
+    /// The task's pause waits for it, and it sees only that pause.
     Approver,
+    /// It has answered an earlier pause, and sees only what came of that. This is the answer's place in the record.
+    Answered(usize),
+}
+
+impl Access {
+    pub fn sees_all(self) -> bool {
+        matches!(self, Self::Owner | Self::Host)
+    }
 }
 
 impl Actor {
@@ -30,26 +38,29 @@ impl Actor {
         match self {
             Self::Host => Ok(Access::Host),
             Self::Caller(caller) if caller.key() == record.owner.key() => Ok(Access::Owner),
-            Self::Caller(caller) if record.approver().is_some_and(|scope| caller.may_approve(scope)) => {
+            Self::Caller(caller) if record.paused().is_some_and(|paused| paused.waits_for(caller)) => {
                 Ok(Access::Approver)
             }
-            Self::Caller(_) => Err(not_found(record.id)),
+            Self::Caller(_) => self.past_answer(record, None).ok_or_else(|| not_found(record.id)),
         }
+    }
+
+    /// Its latest answer as an approver, or the one that was accepted at this time.
+    pub fn past_answer(&self, record: &Record, at: Option<Timestamp>) -> Option<Access> {
+        let Self::Caller(caller) = self else { return None };
+        let is_meant = |answer: &PastAnswer| caller.id() == Some(&answer.by) && at.is_none_or(|at| at == answer.at);
+        record.past_answers.iter().rposition(is_meant).map(Access::Answered)
     }
 
     /// For all but reading and answering a pause, a task does not exist for its approvers either.
     pub fn check_controls(&self, record: &Record) -> Result<()> {
-        if self.access(record)? == Access::Approver { Err(not_found(record.id)) } else { Ok(()) }
+        if self.access(record)?.sees_all() { Ok(()) } else { Err(not_found(record.id)) }
     }
 
-    /// As evidence names it. A caller whose id could be mistaken for another name gets `caller:` before it.
-    pub fn name(&self) -> Cow<'_, str> {
-        let Self::Caller(caller) = self else { return "host".into() };
-        match caller.id() {
-            Some(id) if ["host", "anonymous"].contains(&id) || id.starts_with("caller:") => {
-                format!("caller:{id}").into()
-            }
-            id => id.unwrap_or("anonymous").into(),
+    pub fn as_answerer(&self) -> Answerer {
+        match self {
+            Self::Caller(caller) => Answerer::Caller(caller.clone()),
+            Self::Host => Answerer::Host,
         }
     }
 
@@ -70,11 +81,11 @@ impl Actor {
             }
             Self::Caller(caller) if !may_list(setup, caller, context) => Vec::new(),
             Self::Caller(caller) => {
-                let scopes =
-                    caller.scopes().filter(|scope| caller.may_approve(scope) && state.is_none_or(TaskState::is_paused));
-                let waiting =
-                    scopes.map(|scope| Whose::Waiting { key: scope_key(scope), except: Some(caller.key().into()) });
-                waiting.chain([Whose::Owner(caller.key().into())]).map(|whose| filter(whose, state)).collect()
+                let asks = Some(TaskState::InputRequired);
+                let keys = caller.scopes().filter(|scope| caller.may_approve(scope)).map(scope_key);
+                let keys = keys.chain(caller.id().map(id_key)).filter(|_| state.is_none() || state == asks);
+                let waiting = keys.map(|key| filter(Whose::Waiting { key, except: Some(caller.key().into()) }, asks));
+                waiting.chain([filter(Whose::Owner(caller.key().into()), state)]).collect()
             }
         }
     }

@@ -9,19 +9,22 @@ use super::start::keep_output_modes;
 use super::{Job, Sending, Setup, Transition, finish};
 use crate::agent::abandoned::Why;
 use crate::agent::approval::Decision;
-use crate::agent::caller::Who;
 use crate::agent::keys::AnswerType;
 use crate::input::Problem;
 use crate::input::answer::Meaning;
-use crate::input::catalog::check_files;
+use crate::input::catalog::Callable;
 use crate::input::statements::Statements;
 use crate::protocol::{Error, ErrorKind, Failure, Metadata, Outcome, PauseKind, Stage, TaskState};
+use crate::task::approvers::PastAnswer;
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
 use crate::task::ids::Now;
 use crate::task::record::Record;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use uuid::Uuid;
+
+/// Every commit writes these again, so only so many are kept.
+const MOST_PAST_ANSWERS: usize = 100;
 
 /// `first_met` is the effect id of the pause at which the task stood when the message came. A message that loses a
 /// race is held against the task again, and must not answer the next question.
@@ -34,6 +37,11 @@ pub fn answer(
     now: Now,
 ) -> Result<Transition, Refusal> {
     let access = actor.access(record)?;
+    if let Access::Answered(_) = access {
+        return Err(ErrorKind::Unsupported
+            .because("You have answered already, and the task does not wait for you.")
+            .into());
+    }
     if sending.message.context_id.as_ref().is_some_and(|context| *context != record.context) {
         let remedy = "is not the context of that task; leave it out, or send the task's own";
         return Err(Error::invalid("message.contextId", remedy).into());
@@ -59,7 +67,24 @@ pub fn answer(
         next.change.record.owner = owner.clone();
         keep_output_modes(setup, &mut next.change, sending);
     }
+    if paused.kind != PauseKind::Budget || record.answered_by.is_none() {
+        next.change.record.answered_by = Some(actor.as_answerer());
+    }
+    let granted = if let Meaning::Decision(decision, _) = &meaning { Some(decision.granted) } else { None };
     apply(&attempt, &mut next, call, meaning)?;
+    if let (Actor::Caller(approver), Access::Approver) = (actor, access) {
+        let Record { past_answers, state, .. } = &mut *next.change.record;
+        past_answers.drain(..past_answers.len().saturating_sub(MOST_PAST_ANSWERS - 1));
+        // A later pause is not for this approver to know of.
+        let state = if state.is_paused() { TaskState::Working } else { *state };
+        past_answers.push(PastAnswer {
+            by: approver.key().into(),
+            effect: paused.effect,
+            at: now.time,
+            granted,
+            state,
+        });
+    }
     Ok(next)
 }
 
@@ -74,25 +99,25 @@ fn takes_no_message(record: &Record) -> Error {
 
 /// What the message means, if its sender may say so, and whether it would read as a grant.
 fn understand(attempt: &Attempt, now: Now) -> Result<(Meaning, bool), Refusal> {
-    let Attempt { setup, record, paused, access, sending, .. } = *attempt;
+    let Attempt { setup, paused, access, sending, .. } = *attempt;
     let said = Statements::find(&sending.message, paused, sending.structured_input)?;
     attempt.check_is_no_call()?;
     let question = setup.question(paused, sending);
     let as_decision = question.as_decision(&said);
     let reads_as_grant = as_decision.as_ref().is_some_and(|decision| decision.granted);
-    let meaning = match (as_decision, &paused.who, access) {
+    let meaning = match (as_decision, paused.who.is_approver(), access) {
         // The owner can always refuse, whatever the approver is asked for.
-        (Some(denial @ Decision { granted: false, .. }), Who::Scope(_), Access::Owner) => Meaning::Decision(denial),
+        (Some(denial @ Decision { granted: false, .. }), true, Access::Owner) => Meaning::Decision(denial, Map::new()),
         _ => question.read(&said)?.ok_or(Refusal::CannotResume)?,
     };
     if is_kept(attempt, &meaning) {
-        check_files(setup.skill_of(record), sending.message.files())?;
+        attempt.check_file_types()?;
     }
     match meaning {
         Meaning::Cancel if access == Access::Approver => {
             return Err(Problem::new("it is neither an answer nor yours to cancel").into());
         }
-        Meaning::Cancel | Meaning::Decision(Decision { granted: false, .. }) => {}
+        Meaning::Cancel | Meaning::Decision(Decision { granted: false, .. }, _) => {}
         _ => {
             attempt.check_right_to_answer(&said, &meaning)?;
             attempt.check_was_read(&said, &meaning, reads_as_grant, now.time)?;
@@ -107,7 +132,8 @@ fn is_kept(attempt: &Attempt, meaning: &Meaning) -> bool {
 }
 
 fn apply(attempt: &Attempt, next: &mut Transition, call: Call, meaning: Meaning) -> Result<(), Refusal> {
-    let (step, effect, by) = (attempt.paused.call.target.name(), attempt.paused.effect, attempt.actor.name());
+    let (step, effect, by) =
+        (attempt.paused.call.target.name(), attempt.paused.effect, attempt.actor.as_answerer().to_string());
     let sees_denials = attempt.callable().is_some_and(|callable| callable.method.answer_type == AnswerType::Decision);
     let by_another = (attempt.access != Access::Owner).then_some((Outcome::Ok, &*by));
     match meaning {
@@ -116,16 +142,18 @@ fn apply(attempt: &Attempt, next: &mut Transition, call: Call, meaning: Meaning)
             next.change.add_evidence(step, Stage::Approval, Outcome::Ok, effect, Some(&by));
             finish::with_draft(attempt.setup, next);
         }
-        Meaning::Decision(Decision { granted: false, reason }) if !sees_denials => {
+        Meaning::Decision(Decision { granted: false, reason }, _) if !sees_denials => {
             next.change.add_evidence(step, Stage::Approval, Outcome::Denied, effect, Some(&by));
             let reason = reason.map(|reason| format!(" The reason: {reason}")).unwrap_or_default();
             let failure = Failure::new("denied", format!("The approval was denied, so `{step}` did not run.{reason}"));
             next.change.abandon(Why::Denied);
             finish::with_failure(attempt.setup, next, TaskState::Rejected, failure);
         }
-        Meaning::Decision(decision) => {
+        Meaning::Decision(decision, fields) => {
+            let mut answer = json!(decision);
+            fields.into_iter().for_each(|(name, value)| answer[name] = value);
             let outcome = if decision.granted { Outcome::Ok } else { Outcome::Denied };
-            resume(attempt, next, call, Some(json!(decision)), Some((outcome, &by)))?;
+            resume(attempt, next, call, Some(answer), Some((outcome, &by)))?;
         }
         Meaning::Value(value) => resume(attempt, next, call, Some(value), by_another)?,
         Meaning::GoOn => resume(attempt, next, call, None, by_another)?,
@@ -160,8 +188,9 @@ fn resume(
         next.change.loop_state().turns_left = model.max_turns;
     }
     let effect = call.own_effect.unwrap_or(paused.effect);
-    // Approvals have a fixed shape, so a failure to decode one is this build's fault, not the caller's.
-    let is_callers_value = matches!(paused.kind, PauseKind::Input | PauseKind::Review);
+    // A plain approval has a fixed shape, so a failure to decode one is this build's fault, not the caller's.
+    let is_callers_value = matches!(paused.kind, PauseKind::Input | PauseKind::Review)
+        || (paused.kind == PauseKind::Approval && attempt.callable().is_some_and(Callable::takes_grant_with_fields));
     match Job::of_stored(setup, record, call) {
         Some(Ok(job)) => begin_step(setup, next, job, effect, answered),
         Some(Err(problem)) if is_callers_value && can_resume(setup, record, paused) => return Err(problem.into()),

@@ -3,9 +3,10 @@
 use super::pause::{Ask, pause};
 use super::{Job, Setup, Transition};
 use crate::agent::definition::Run;
-use crate::protocol::{Outcome, PauseKind, Stage, TaskState};
+use crate::protocol::{File, Outcome, PauseKind, Stage, TaskState};
 use crate::task::call::Call;
 use crate::task::entry::Entry;
+use crate::task::files;
 use crate::task::phase::{Phase, Running};
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -16,8 +17,11 @@ pub fn begin_skill(setup: &Setup, next: &mut Transition, place: usize, call: Cal
     let (skill, callable) = setup.catalog.skill_at(place);
     next.change.record.skill = Some(skill.id.clone());
     if skill.approval.is_some() {
-        let question = format!("May `{}` run with these arguments? {}", skill.id, call.fields);
-        pause(setup, &mut next.change, call, Ask::new(PauseKind::Approval, &question));
+        let question = format!("May `{}` run with these arguments? {}", skill.id, files::described(&call.fields));
+        // The owner has sent them, and has them in the history.
+        let for_approver = skill.files.iter().filter(|_| callable.who.is_approver());
+        let shown = for_approver.flat_map(|file| File::parts_of(&call.fields[&file.name])).flatten().collect();
+        pause(setup, &mut next.change, call, Ask { shown, ..Ask::new(PauseKind::Approval, &question) });
     } else {
         let effect = next.change.now.new_id();
         begin_step(setup, next, Job::of_method(callable, call, run), effect, None);
@@ -34,7 +38,7 @@ pub fn begin_step(setup: &Setup, next: &mut Transition, job: Job, effect: Uuid, 
         change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
     let steps_in_a_row = &mut change.record.counts.steps_in_a_row;
     *steps_in_a_row = steps_in_a_row.saturating_add((earlier_runs == 0).into());
-    let call = (is_repeatable && *steps_in_a_row > 1).then(|| Arc::new(job.call.clone()));
+    let call = (is_repeatable && (*steps_in_a_row > 1 || files::are_in(&job.call))).then(|| Arc::new(job.call.clone()));
     if is_repeatable && earlier_runs == 0 && call.is_none() {
         change.push(Entry::Call(Cow::Borrowed(&job.call)));
     }

@@ -1,7 +1,7 @@
 //! A skill's call ends. That ends the task too, unless a model drives it.
 
 use super::model_loop::{driver, report};
-use super::output::deliver;
+use super::output::{deliver, pass_on_files};
 use super::{Setup, Transition};
 use crate::agent::contract::OutputKind;
 use crate::protocol::{Failure, Outcome, TaskState};
@@ -11,6 +11,9 @@ use serde_json::Value;
 pub fn with_result(setup: &Setup, next: &mut Transition, kind: OutputKind, result: Value) -> Result<(), Failure> {
     match driver(setup, &next.change.record) {
         Some(model) => {
+            if kind == OutputKind::Files {
+                pass_on_files(setup, &mut next.change, &result)?;
+            }
             next.change.add_stage_evidence(Outcome::Ok);
             report(setup, model, next, Ok(result));
         }

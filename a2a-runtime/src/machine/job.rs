@@ -34,6 +34,14 @@ pub struct Terms {
     pub output: OutputKind,
 }
 
+/// A step that has ended.
+pub struct Ran {
+    pub call: Call,
+    pub terms: Terms,
+    /// Whether its server would run another. One that is shutting down leaves that in the store.
+    pub may_go_on: bool,
+}
+
 impl Job {
     pub fn of_method(callable: &Callable, call: Call, run: Run) -> Self {
         let method = &callable.method;
@@ -75,7 +83,7 @@ impl Job {
 
     /// The same for a call that needs no model, whatever drives its task.
     pub fn of_stored_method(setup: &Setup, call: Call) -> Option<Result<Self, Problem>> {
-        let callable = method_of(setup, &call)?;
+        let callable = method_of(setup, &call).filter(|_| call.files.is_empty())?;
         Some(callable.prepare(&call.fields, &call.answer).map(|run| Self::of_method(callable, call, run)))
     }
 }

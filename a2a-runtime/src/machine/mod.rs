@@ -24,6 +24,7 @@ pub mod clean_up;
 pub mod emit;
 mod finish;
 pub mod job;
+mod later;
 mod model_loop;
 mod onward;
 mod output;

@@ -13,6 +13,7 @@ use crate::protocol::{Failure, Metadata, Outcome, PauseKind, json};
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
 use crate::task::entry::{Entry, Json};
+use crate::task::files;
 use crate::task::record::Record;
 use crate::task::transcript::{ModelCall, ModelTurn};
 use serde_json::{Value, json};
@@ -92,6 +93,7 @@ fn read_call(setup: &Setup, record: &Record, call: ModelCall) -> Result<(usize, 
         Value::String(text) if text.trim().is_empty() => callable.form.check(json!({})),
         _ => Err(Problem::new("they are not a JSON object")),
     };
+    let arguments = arguments.and_then(|arguments| callable.files.give(arguments, &[]));
     match arguments.and_then(|arguments| Ok((callable.prepare(&arguments, &Value::Null)?, arguments))) {
         Ok((run, arguments)) => Ok((place, Call::new(Target::Skill(skill.id.clone()), arguments, 0), run)),
         Err(problem) => {
@@ -102,5 +104,6 @@ fn read_call(setup: &Setup, record: &Record, call: ModelCall) -> Result<(usize, 
 }
 
 fn add_result(change: &mut Change, result: Result<Value, Failure>) {
-    change.push(Entry::ToolResult(&result.unwrap_or_else(|failure| json!({"error": failure})).to_string()));
+    let result = result.map_or_else(|failure| json!({"error": failure}), |result| files::described(&result));
+    change.push(Entry::ToolResult(&result.to_string()));
 }

@@ -3,10 +3,10 @@
 use super::Setup;
 use crate::agent::contract::OutputKind;
 use crate::limits::LARGEST_ENTRY;
-use crate::protocol::{Failure, json, media_type_matches};
+use crate::protocol::{Failure, File, json, media_type_matches};
 use crate::task::change::Change;
 use crate::task::entry::{Entry, Json, OutputParts};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// What each emission counts as at least, so that empty chunks run into the limit too.
 const SMALLEST_EMISSION: u64 = 16;
@@ -18,6 +18,9 @@ pub fn deliver(setup: &Setup, change: &mut Change, kind: OutputKind, value: &Val
         // The kind is what the schema says, which a handwritten schema can get wrong.
         OutputKind::Text if !value.is_string() => OutputParts::JsonText,
         OutputKind::Text => OutputParts::Text,
+        // An artifact has at least one part.
+        OutputKind::Files if value.is_null() || *value == json!([]) => OutputParts::None,
+        OutputKind::Files => OutputParts::Files,
         // A data part that holds `null` reads as a part with nothing in it.
         OutputKind::Json if value.is_null() => OutputParts::JsonText,
         OutputKind::Json => {
@@ -36,6 +39,17 @@ pub fn deliver(setup: &Setup, change: &mut Change, kind: OutputKind, value: &Val
         count_artifact_bytes(setup, change, value.as_str().unwrap_or(&json).len() as u64)?;
     }
     change.push(Entry::Output { value: Json(&json), parts });
+    Ok(())
+}
+
+/// Files that a model's call has returned go to the caller, as an artifact of their own. The model only hears of them.
+pub fn pass_on_files(setup: &Setup, change: &mut Change, files: &Value) -> Result<(), Failure> {
+    let name = format!("{}-{}", change.record.skill.as_deref().unwrap_or_default(), change.record.positions.end);
+    let parts = File::parts_of(files).unwrap_or_default();
+    for (place, part) in parts.iter().map(json::to_text).enumerate() {
+        count_artifact_bytes(setup, change, part.len() as u64)?;
+        change.push(Entry::Chunk { name: &name, part: Json(&part), append: place > 0, last: place + 1 == parts.len() });
+    }
     Ok(())
 }
 

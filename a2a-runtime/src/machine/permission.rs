@@ -6,8 +6,10 @@ use crate::agent::caller::Who;
 use crate::input::Problem;
 use crate::input::answer::Meaning;
 use crate::input::catalog::{Callable, check_scope};
+use crate::input::files::Files;
 use crate::input::statements::Statements;
-use crate::protocol::{Error, Timestamp};
+use crate::protocol::{Error, PauseKind, Timestamp};
+use crate::task::call::Target;
 use crate::task::phase::Paused;
 use crate::task::record::Record;
 use std::time::Duration;
@@ -54,6 +56,21 @@ impl Attempt<'_> {
         self.setup.catalog.callable(&self.paused.call.target)
     }
 
+    /// By the resume method's `accepts` or, if it has none, by the skill's.
+    pub fn check_file_types(&self) -> Result<(), Error> {
+        let own = self.callable().filter(|callable| !callable.files.accepts.is_empty());
+        let (taker, files) = match (own, self.setup.skill_of(self.record)) {
+            (Some(own), _) if !matches!(self.paused.call.target, Target::Skill(_)) => {
+                ("This question".into(), &own.files)
+            }
+            (_, Some(skill)) => {
+                (format!("The skill `{}`", skill.id), &Files { accepts: skill.accepts.clone(), parameters: Vec::new() })
+            }
+            _ => ("This agent".into(), &Files::default()),
+        };
+        files.check_types(|| taker.clone(), self.sending.message.files())
+    }
+
     /// Some clients attach the waiting task's id to an unrelated call.
     pub fn check_is_no_call(&self) -> Result<(), Problem> {
         let (rules, form) =
@@ -74,11 +91,15 @@ impl Attempt<'_> {
         }
         // A draft is its reviewer's to accept, also while the task waits for the owner's budget.
         let reviewer = self.callable().filter(|_| *meaning == Meaning::Accept && self.paused.holds_up_review());
-        let problem = match reviewer.map_or(&self.paused.who, |callable| &callable.who) {
+        let who = reviewer.map_or(&self.paused.who, |callable| self.paused.call.who.as_ref().unwrap_or(&callable.who));
+        let is_asked = reviewer.is_some() || self.paused.kind != PauseKind::Budget;
+        let problem = match who {
             Who::Person if !said.by_person => "it is not marked as a person's answer".into(),
             Who::Scope(scope) => {
                 format!("nobody grants their own request; it waits for someone else who holds `{scope}`")
             }
+            Who::Id(id) => format!("nobody grants their own request; it waits for {id:?}"),
+            _ if is_asked && self.paused.shuts_out(owner) => "it is not yours to give".into(),
             _ => return Ok(()),
         };
         Err(Problem::new(problem).into())
@@ -93,7 +114,7 @@ impl Attempt<'_> {
         now: Timestamp,
     ) -> Result<(), Refusal> {
         let word = match meaning {
-            Meaning::Decision(_) if !said.is_bound => "yes",
+            Meaning::Decision(..) if !said.is_bound => "yes",
             Meaning::Accept if !said.is_bound => "accept",
             _ => return Ok(()),
         };

@@ -25,6 +25,8 @@ pub fn message(
     let (schema, how) = schema_and_instructions(paused, callable);
     let give_up = "Send \"/cancel\" to give up.";
     let mut tag = json!({"type": "input_schema", "id": paused.effect});
+    let owner = change.record.owner.id();
+    let asker = || owner.map(|owner| format!("{owner:?} asks. ")).unwrap_or_default();
     let text = match &paused.who {
         Who::Caller => format!("{question}\n\n{how} {give_up}"),
         Who::Person => {
@@ -35,10 +37,10 @@ pub fn message(
         }
         // Approvers read this too, and they cannot cancel.
         Who::Scope(scope) => {
-            format!(
-                "{question}\n\nThis is for someone other than the task's owner, who holds the scope `{scope}`. {how}"
-            )
+            let whom = format!("someone other than the task's owner, who holds the scope `{scope}`");
+            format!("{question}\n\n{}This is for {whom}. {how}", asker())
         }
+        Who::Id(id) => format!("{question}\n\n{}This is for {id:?}. {how}", asker()),
     };
     let mut message =
         change.message(vec![Part::tagged(schema, tag).typed("application/schema+json"), Part::text(text)]);
@@ -48,12 +50,38 @@ pub fn message(
         ("expiresAt".into(), json!(paused.expires)),
         ("reason".into(), reason.map_or_else(|| json!(paused.kind), Value::from)),
     ]);
+    if paused.who.is_approver() {
+        message.metadata.insert("waitsFor".into(), json!(paused.who));
+        message.metadata.extend(owner.map(|owner| ("askedBy".into(), owner.into())));
+    }
+    if let Some(callable) = callable.filter(|callable| asks_for_files(paused, callable)) {
+        message.metadata.insert("files".into(), json!(callable.files.parameters));
+        message.metadata.insert("accepts".into(), json!(callable.files.accepts));
+    }
     message
+}
+
+fn asks_for_files(paused: &Paused, callable: &Callable) -> bool {
+    let is_asked = matches!(paused.kind, PauseKind::Input | PauseKind::Review) && !paused.answer_is_arguments();
+    is_asked && !callable.files.parameters.is_empty()
 }
 
 fn schema_and_instructions(paused: &Paused, callable: Option<&Callable>) -> (Value, String) {
     let id = if paused.must_be_named { format!(" {}", paused.effect) } else { String::new() };
     match (paused.kind, callable) {
+        (PauseKind::Approval, Some(callable)) if callable.takes_grant_with_fields() => {
+            (approval_schema(&callable.form.schema), how_to_grant(callable, &id))
+        }
+        (kind, Some(callable)) if asks_for_files(paused, callable) => {
+            let files = callable.files.wanted(&callable.files.parameters[0]);
+            match kind {
+                PauseKind::Review => (
+                    json!({"$schema": DIALECT, "type": "object", "properties": {"accept": accept_schema()}}),
+                    format!("Answer \"accept{id}\" to finish with this draft, or with {files}."),
+                ),
+                _ => (callable.form.schema.clone(), format!("Answer with {files}.")),
+            }
+        }
         (PauseKind::Approval, _) => (APPROVAL.schema.clone(), format!("Answer \"yes{id}\" or \"no\".")),
         (PauseKind::Review, Some(callable)) => (
             review_schema(callable),
@@ -62,11 +90,36 @@ fn schema_and_instructions(paused: &Paused, callable: Option<&Callable>) -> (Val
         (PauseKind::Input, Some(callable)) if callable.method.answer_type != AnswerType::Unit => {
             (callable.form.schema.clone(), how_to_fill(callable))
         }
-        (_, Some(callable)) if paused.holds_up_review() && !matches!(callable.who, Who::Scope(_)) => (
-            json!({"$schema": DIALECT, "type": "object", "properties": {"accept": accept_schema()}}),
-            "Answer \"accept\" to finish with the last draft, or send any other message to go on.".into(),
-        ),
+        (_, Some(callable))
+            if paused.holds_up_review() && !paused.call.who.as_ref().unwrap_or(&callable.who).is_approver() =>
+        {
+            (
+                json!({"$schema": DIALECT, "type": "object", "properties": {"accept": accept_schema()}}),
+                "Answer \"accept\" to finish with the last draft, or send any other message to go on.".into(),
+            )
+        }
         _ => (json!({"$schema": DIALECT, "type": "object"}), "Send any message to go on.".into()),
+    }
+}
+
+/// The schema of a grant, changed so that a denial needs none of its other fields.
+fn approval_schema(grant: &Value) -> Value {
+    let mut schema = grant.clone();
+    if schema::required(grant).count() > 1 {
+        schema["required"] = json!(["granted"]);
+        schema["if"] = json!({"properties": {"granted": {"const": true}}});
+        schema["then"] = json!({"required": grant["required"]});
+    }
+    schema
+}
+
+/// `id` is what must follow a `yes`.
+fn how_to_grant(callable: &Callable, id: &str) -> String {
+    let grant = format!("the JSON {{{}}}", callable.form.outline().join(", "));
+    let grant = if id.is_empty() { grant } else { format!("\"yes{id}\" beside a data part with {grant}") };
+    match callable.form.sole() {
+        Some(_) => format!("Answer \"yes{id}\" or \"no\", or grant with {grant}."),
+        None => format!("Answer \"no\", or grant with {grant}."),
     }
 }
 

@@ -1,22 +1,19 @@
 //! A running step is charged, or ends.
 
-use super::job::Terms;
-use super::onward::{Deadline, stored_call};
-use super::output::deliver;
+pub use super::job::Ran;
+use super::later::{go_on_later, offer_draft};
 use super::pause::{Ask, pause};
 use super::retry::next_try;
-use super::wait::{Request, wait, wait_for_retry};
+use super::wait::wait_for_retry;
 use super::{Job, Setup, Transition, finish, model_loop};
 use crate::agent::abandoned::Why;
-use crate::agent::contract::{OutputKind, Takes};
-use crate::agent::keys::AnswerType;
-use crate::agent::step::{Ending, Onward, Until, Wait};
-use crate::protocol::{Failure, Metadata, Outcome, PauseKind, TaskState};
+use crate::agent::step::Ending;
+use crate::protocol::{Failure, Outcome, PauseKind, TaskState};
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
 use crate::task::phase::{Phase, Running};
 use crate::task::transcript::ModelTurn;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::time::Duration;
 
 /// What the budget said to a step's charge.
@@ -38,14 +35,6 @@ pub enum Ended {
     TimedOut(Duration),
     /// A failure that ends the task, even if a model drives it.
     Fatal(Failure),
-}
-
-/// A step that has ended.
-pub struct Ran {
-    pub call: Call,
-    pub terms: Terms,
-    /// Whether its server would run another. One that is shutting down leaves that in the store.
-    pub may_go_on: bool,
 }
 
 /// The id under which a step is charged. That is its effect id, unless an earlier charge is still in doubt.
@@ -111,7 +100,7 @@ fn method_ended(setup: &Setup, next: &mut Transition, ran: Ran, ending: Ending) 
     match (ending, setup.skill_of(&next.change.record).filter(|skill| skill.review)) {
         (Ending::Output(draft), Some(reviewed)) => {
             let revise = Call::new(Target::Skill(reviewed.id.clone()), json!({}), ran.call.message);
-            offer_draft(setup, &mut next.change, revise, (ran.terms.output, draft), None)
+            offer_draft(setup, &mut next.change, revise, (ran.terms.output, draft), Ask::new(PauseKind::Review, ""))
         }
         (Ending::Output(result), None) => finish::with_result(setup, next, ran.terms.output, result),
         (Ending::Later(onward, until), _) => go_on_later(setup, next, &ran, *onward, until),
@@ -141,64 +130,5 @@ fn retry(
     call.own_effect = change.record.running().map(|running| running.effect);
     change.add_stage_evidence(Outcome::Failed);
     wait_for_retry(setup, change, call, time);
-    Ok(())
-}
-
-fn go_on_later(
-    setup: &Setup,
-    next: &mut Transition,
-    ran: &Ran,
-    onward: Onward,
-    until: Until<Value>,
-) -> Result<(), Failure> {
-    let takes = match until {
-        Until::Wait(Wait::Signal(_)) => Takes::Signal,
-        Until::Wait(_) => Takes::Nothing,
-        _ => Takes::Answer,
-    };
-    let mut store = |to, takes| stored_call(setup, to, takes, &ran.call).map_err(|cause| next.internal(cause));
-    let mut call = store(onward.to, takes)?;
-    let deadline = onward.deadline.map(|(after, to)| store(to, Takes::Nothing).map(|call| Deadline { after, call }));
-    let deadline = deadline.transpose()?;
-    // An answer brings metadata of its own. The message that ends an `.authorize` is not passed on.
-    if matches!(until, Until::Answer(_) | Until::Review(_)) {
-        call.metadata = Metadata::new();
-    }
-    let answer_type = setup.catalog.callable(&call.target).map(|resume| resume.method.answer_type);
-    let takes_decision = matches!(answer_type, Some(AnswerType::Approval | AnswerType::Decision));
-    let (kind, question) = match until {
-        Until::Wait(what) => {
-            next.change.add_stage_evidence(Outcome::Ok);
-            return wait(setup, next, call, Request { wait: what, deadline, status: onward.status }, ran.may_go_on);
-        }
-        Until::Review(_) if takes_decision => {
-            return Err(next.internal("`.review` passes on feedback, but the resume method takes an approval"));
-        }
-        Until::Review(draft) => return offer_draft(setup, &mut next.change, call, (ran.terms.output, draft), deadline),
-        Until::Answer(question) => (if takes_decision { PauseKind::Approval } else { PauseKind::Input }, question),
-        Until::Authorization(instructions) => (PauseKind::Auth, instructions),
-    };
-    next.change.add_stage_evidence(Outcome::Paused);
-    pause(setup, &mut next.change, call, Ask { deadline, ..Ask::new(kind, &question) });
-    Ok(())
-}
-
-/// Delivers a draft, and waits for its review. Feedback goes to `revise`.
-fn offer_draft(
-    setup: &Setup,
-    change: &mut Change,
-    revise: Call,
-    (output, draft): (OutputKind, Value),
-    deadline: Option<Deadline>,
-) -> Result<(), Failure> {
-    deliver(setup, change, output, &draft)?;
-    let question =
-        format!("Please review this draft:\n\n{}", draft.as_str().map_or_else(|| draft.to_string(), Into::into));
-    if change.record.model.is_some() {
-        change.loop_state().draft = Some(draft);
-    }
-    change.record.counts.drafts += 1;
-    change.add_stage_evidence(Outcome::Paused);
-    pause(setup, change, revise, Ask { deadline, ..Ask::new(PauseKind::Review, &question) });
     Ok(())
 }

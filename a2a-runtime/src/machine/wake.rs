@@ -77,7 +77,9 @@ fn expire(setup: &Setup, record: &Record, (expires, on_expiry): (Timestamp, Opti
     let is_pause = record.paused().is_some();
     match on_expiry.map(|call| go_on(setup, record, call.clone(), now)) {
         Some(Some(mut next)) => {
-            next.change.record.counts.has_missed_deadline |= is_pause;
+            if is_pause {
+                (next.change.record.counts.has_missed_deadline, next.change.record.answered_by) = (true, None);
+            }
             Due::Now(next)
         }
         Some(None) if now.time < expires + setup.pause_ttl => Due::Stranded,

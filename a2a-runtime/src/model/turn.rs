@@ -11,6 +11,7 @@ use crate::machine::step::Ended;
 use crate::protocol::json::check_keys;
 use crate::protocol::{Failure, Message, Part};
 use crate::task::entry::Entry;
+use crate::task::files;
 use crate::task::format::Unreadable;
 use crate::task::log::OpenLog;
 use crate::task::record::OUTPUT;
@@ -126,7 +127,7 @@ fn said(message: &Message) -> String {
 /// What a finished task was asked, and what came of it.
 fn exchange(earlier: &EarlierTask) -> Option<[Item; 2]> {
     let outcome = match &earlier.output {
-        Some(output) => output.as_str().map_or_else(|| output.to_string(), Into::into),
+        Some(output) => output.as_str().map_or_else(|| files::described(output).to_string(), Into::into),
         None => earlier.task.failure()?.message,
     };
     let (asked, text) = (

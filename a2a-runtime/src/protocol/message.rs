@@ -65,7 +65,7 @@ impl Message {
 
     /// The parts that are files, as bytes or as a URL.
     pub fn files(&self) -> impl Iterator<Item = &Part> {
-        self.parts.iter().filter(|part| matches!(part.content, Content::Raw(_) | Content::Url(_)))
+        self.parts.iter().filter(|part| part.is_file())
     }
 }
 
@@ -173,6 +173,15 @@ impl Part {
     /// The value of a data part.
     pub fn as_data(&self) -> Option<&Value> {
         if let Content::Data(data) = &self.content { Some(data) } else { None }
+    }
+
+    pub(crate) fn is_file(&self) -> bool {
+        matches!(self.content, Content::Raw(_) | Content::Url(_))
+    }
+
+    /// Its media type, or the one that stands for any bytes.
+    pub(crate) fn file_type(&self) -> &str {
+        self.media_type.as_deref().unwrap_or("application/octet-stream")
     }
 
     /// The bytes of a file that was sent whole.

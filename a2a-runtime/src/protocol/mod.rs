@@ -6,6 +6,7 @@
 
 mod error;
 mod extensions;
+mod file;
 pub(crate) mod json;
 mod media_type;
 mod message;
@@ -20,6 +21,9 @@ pub(crate) mod v0_3;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind, Violation};
 pub use extensions::{MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT};
+#[cfg(any(feature = "client", feature = "server"))]
+pub(crate) use file::FILE_PARAMETER;
+pub use file::File;
 pub use json::Metadata;
 #[cfg(feature = "server")]
 pub(crate) use media_type::media_type_matches;

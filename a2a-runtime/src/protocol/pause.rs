@@ -1,4 +1,4 @@
-use super::{Message, Part, STRUCTURED_INPUT, Timestamp};
+use super::{File, Message, Part, STRUCTURED_INPUT, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -39,12 +39,21 @@ pub struct Pause {
     pub schema: Value,
     /// When the task is canceled for want of an answer, or goes on without one if the pause has a deadline.
     pub expires_at: Timestamp,
+    /// The data that the question shows.
+    pub shown: Vec<Value>,
+    /// The files that come with the question.
+    pub files: Vec<File>,
+    /// The id of the task's owner, if the pause waits for someone else.
+    pub asked_by: Option<String>,
+    /// Whether the answer is made of files.
+    pub takes_files: bool,
 }
 
 impl Pause {
     /// The pause that a status message announces, if it announces one.
     pub fn of(message: &Message) -> Option<Self> {
         let continuation = message.metadata.get("continuation")?;
+        let shown = message.parts.iter().filter(|part| !part.metadata.contains_key(STRUCTURED_INPUT));
         Some(Self {
             task_id: message.task_id.clone()?,
             kind: PauseKind::deserialize(&continuation["kind"]).ok()?,
@@ -53,7 +62,21 @@ impl Pause {
             question: message.parts.last()?.as_text()?.into(),
             schema: message.parts.first()?.as_data()?.clone(),
             expires_at: Timestamp::deserialize(message.metadata.get("expiresAt")?).ok()?,
+            shown: shown.filter_map(Part::as_data).cloned().collect(),
+            files: message.parts.iter().filter_map(File::of).collect(),
+            asked_by: message.metadata.get("askedBy").and_then(Value::as_str).map(Into::into),
+            takes_files: message.metadata.contains_key("files"),
         })
+    }
+
+    /// The parts of an answer that only this pause takes.
+    pub(crate) fn parts_of_answer(&self, answer: Value) -> Vec<Part> {
+        let bound = |answer| Part::tagged(answer, json!({"type": "structured_input", "id": self.effect_id}));
+        let files = answer.get("feedback").unwrap_or(&answer);
+        match self.takes_files.then(|| File::parts_of(files)) {
+            Some(Ok(files)) => [bound(json!({}))].into_iter().chain(files).collect(),
+            _ => vec![bound(answer)],
+        }
     }
 }
 
@@ -63,10 +86,5 @@ impl Part {
         let mut part = Self::data(data);
         part.metadata.insert(STRUCTURED_INPUT.into(), tag);
         part
-    }
-
-    /// An answer that only the pause with this effect id takes.
-    pub(crate) fn answer(effect_id: &str, answer: Value) -> Self {
-        Self::tagged(answer, json!({"type": "structured_input", "id": effect_id}))
     }
 }

@@ -5,9 +5,7 @@ use crate::agent::signal::Signal;
 use crate::engine::operations::{self, Sent, to_task};
 use crate::engine::{self, Happening, Reservation};
 use crate::machine::access::Actor;
-use crate::protocol::{
-    Error, ErrorKind, ListRequest, Message, Part, Pause, Role, SendRequest, Task, TaskPage, TaskRequest,
-};
+use crate::protocol::{Error, ErrorKind, ListRequest, Message, Pause, Role, SendRequest, Task, TaskPage, TaskRequest};
 use crate::random;
 use serde::Serialize;
 use std::net::SocketAddr;
@@ -69,7 +67,7 @@ impl Handle {
     /// A wrong answer, or one to a pause that is over, is an error and changes nothing.
     pub async fn answer(&self, pause: &Pause, answer: impl Serialize) -> Result<Task, Error> {
         let answer = crate::agent::json::write(&answer).map_err(|cause| Error::invalid("answer", cause))?;
-        let (task_id, parts) = (Some(pause.task_id.clone()), vec![Part::answer(&pause.effect_id, answer)]);
+        let (task_id, parts) = (Some(pause.task_id.clone()), pause.parts_of_answer(answer));
         let message = Some(Message {
             message_id: random::id().to_string(),
             role: Role::User,

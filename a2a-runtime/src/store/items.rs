@@ -52,6 +52,8 @@ impl ItemKind {
     pub const CLEAN_UP: Self = Self(8);
     /// The clean-ups that an abandoned call has still to run. Its key is that of the oldest.
     pub const OWED_CLEAN_UPS: Self = Self(9);
+    /// A pause that a caller is shut out of. Its key is a digest of the caller's id, then the pause's effect id.
+    pub const SHUT_OUT: Self = Self(10);
 }
 
 /// A value, and what it is found by.

@@ -3,7 +3,7 @@
 use super::entry::{Entry, OutputParts};
 use super::format::Unreadable;
 use super::record::OUTPUT;
-use crate::protocol::{Artifact, Content, Part};
+use crate::protocol::{Artifact, Content, File, Part};
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -71,6 +71,7 @@ pub fn artifact_of(task: Uuid, entry: &Entry) -> Result<Option<Artifact>, Unread
     let named = |name: &str, parts| Artifact { artifact_id: name.into(), name: name.into(), parts };
     Ok(match entry {
         Entry::Chunk { name, part, .. } => Some(named(name, vec![part.read()?])),
+        Entry::Output { value, parts: OutputParts::Files } => Some(named(OUTPUT, File::parts_of(&value.read()?)?)),
         Entry::Output { value, parts } if *parts != OutputParts::None => {
             Some(named(OUTPUT, output(value.read()?, *parts)))
         }

@@ -1,6 +1,7 @@
 //! A call that is stored until it can run.
 
 use super::field;
+use crate::agent::caller::Who;
 use crate::agent::contract::Takes;
 use crate::protocol::{Metadata, Stage, Timestamp};
 use minicbor::{Decode, Encode};
@@ -38,6 +39,27 @@ pub struct Call {
     /// Set once it has failed and is tried again.
     #[n(9)]
     pub retries: Option<Retries>,
+    /// The files whose bytes have been taken out of it. It cannot run until they are back.
+    #[cbor(n(10), default)]
+    pub files: Vec<FilePlace>,
+    /// Who may answer its pause, if its continuation chose that.
+    #[cbor(n(11), with = "field")]
+    pub who: Option<Who>,
+    /// The ids of the callers who may not.
+    #[cbor(n(12), default)]
+    pub except: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct FilePlace {
+    #[n(0)]
+    pub is_in_answer: bool,
+    /// The JSON pointer of its bytes.
+    #[n(1)]
+    pub pointer: String,
+    /// Its entry in the log.
+    #[n(2)]
+    pub position: u64,
 }
 
 impl Call {
@@ -53,6 +75,9 @@ impl Call {
             own_effect: None,
             takes: Takes::Answer,
             retries: None,
+            files: Vec::new(),
+            who: None,
+            except: Vec::new(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::clean_up::{self, Owed};
 use super::entry::{Entry, EvidenceEntry, Json};
+use super::files::{self, StoredFile};
 use super::ids::Now;
 use super::log::{OpenLog, paginate};
 use super::phase::{Phase, Running};
@@ -11,6 +12,8 @@ use crate::agent::abandoned::Why;
 use crate::agent::caller::Caller;
 use crate::protocol::{Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp, json};
 use crate::store::{Bytes, Edit, ItemKind, Write};
+use sha2::{Digest, Sha256};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 use uuid::Uuid;
@@ -114,7 +117,9 @@ impl Change {
             self.end_row();
         }
         let (at, message, failure) = (self.tick(), message.as_ref().map(json::to_text), failure.map(json::to_text));
+        self.edits.extend(self.record.shut_outs().into_iter().map(Edit::Delete));
         (self.record.state, self.record.phase, self.record.progress) = (state, phase, None);
+        self.edits.extend(self.record.shut_outs().into_iter().map(Edit::Insert));
         if !self.is_in_long_row() {
             let (message, failure) = (message.as_deref().map(Json), failure.as_deref().map(Json));
             self.push(Entry::Status { state, at, message, failure });
@@ -199,8 +204,28 @@ impl Change {
         self.fail(TaskState::Failed, failure);
     }
 
+    /// Moves the files of the stored calls to the log, unless the calls before them have put them there.
+    fn store_files(&mut self) {
+        let (mut phase, mut stored) = (std::mem::replace(&mut self.record.phase, Phase::Ended), Vec::new());
+        let mut known: HashMap<_, _> = self.record.files.drain(..).map(|file| (file.digest, file)).collect();
+        let mut store = |raw: String| {
+            let file = known.entry(Sha256::digest(&raw).into()).or_insert_with_key(|digest| {
+                let position = self.record.positions.end;
+                self.push(Entry::File(&raw));
+                StoredFile { digest: *digest, position, length: raw.len() as u64 }
+            });
+            stored.push(file.clone());
+            file.position
+        };
+        phase.calls_mut().for_each(|call| files::take_out(call, &mut store));
+        (self.record.phase, self.record.files) = (phase, stored);
+    }
+
     /// With `is_pushed`, the write makes the task's idle push configs due.
-    pub fn encode(self, is_pushed: bool) -> NextVersion {
+    pub fn encode(mut self, is_pushed: bool) -> NextVersion {
+        if self.record.phase.calls().any(files::are_in) {
+            self.store_files();
+        }
         let Self { mut record, now, edits, added, .. } = self;
         let (pages, body) = if record.tail.bytes().len() + added.bytes().len() > TAIL_BYTES {
             let pages = paginate(std::mem::take(&mut record.tail).frames().chain(added.frames()));

@@ -72,11 +72,14 @@ pub enum Entry<'a> {
     /// What came of the next of those calls.
     #[n(10)]
     ToolResult(#[b(0)] &'a str),
+    /// The base64 of a file in a stored call.
+    #[n(11)]
+    File(#[b(0)] &'a str),
 }
 
 impl Entry<'_> {
     /// The highest number above. An entry with a higher one is from a newer build.
-    pub const LAST_KIND: u32 = 10;
+    pub const LAST_KIND: u32 = 11;
 
     pub fn lane(&self) -> Lane {
         match self {
@@ -86,6 +89,7 @@ impl Entry<'_> {
             }
             Self::Message(_) | Self::Status { .. } => Lane::Messages,
             Self::Call(_) | Self::RequestMetadata(_) | Self::Turn(_) | Self::ToolResult(_) => Lane::Calls,
+            Self::File(_) => Lane::Files,
         }
     }
 
@@ -105,7 +109,11 @@ pub enum Lane {
     Artifacts = 1,
     Messages = 2,
     Calls = 3,
+    Files = 4,
 }
+
+/// The lanes whose entries can be events.
+pub const EVENT_LANES: Lanes = Lanes(!(1 << Lane::Files as u8));
 
 impl From<Lane> for Lanes {
     fn from(lane: Lane) -> Self {
@@ -149,6 +157,8 @@ pub enum OutputParts<'a> {
     Data(#[b(0)] &'a str),
     #[n(4)]
     Both(#[b(0)] &'a str),
+    #[n(5)]
+    Files,
 }
 
 /// A value as the JSON that callers get. The protocol fixes that form, and a reply can hold it without decoding it.

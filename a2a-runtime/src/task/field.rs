@@ -3,7 +3,7 @@
 //! Their stored form is spelled out here, so that those types can change without changing the format.
 
 use crate::agent::abandoned::Why;
-use crate::agent::caller::{Caller, Who};
+use crate::agent::caller::{Answerer, Caller, Who};
 use crate::agent::contract::Takes;
 use crate::protocol::{Metadata, Outcome, PauseKind, Stage, TaskState, Timestamp, json};
 use minicbor::decode::Error;
@@ -161,6 +161,8 @@ enum StoredWho<'a> {
     Person,
     #[n(2)]
     Scope(#[b(0)] &'a str),
+    #[n(3)]
+    Id(#[b(0)] &'a str),
 }
 
 impl Field for Who {
@@ -169,6 +171,7 @@ impl Field for Who {
             Self::Caller => StoredWho::Caller,
             Self::Person => StoredWho::Person,
             Self::Scope(scope) => StoredWho::Scope(scope),
+            Self::Id(id) => StoredWho::Id(id),
         };
         output.encode(stored)?.ok()
     }
@@ -178,6 +181,21 @@ impl Field for Who {
             StoredWho::Caller => Self::Caller,
             StoredWho::Person => Self::Person,
             StoredWho::Scope(scope) => Self::scope(scope),
+            StoredWho::Id(id) => Self::id(id),
         })
+    }
+}
+
+/// A list with the caller, or an empty one for the host.
+impl Field for Answerer {
+    fn write<W: Write>(&self, output: &mut Encoder<W>) -> Written<W> {
+        match self {
+            Self::Caller(caller) => caller.write(output.array(1)?),
+            Self::Host => output.array(0)?.ok(),
+        }
+    }
+
+    fn read(input: &mut Decoder) -> Result<Self, Error> {
+        Ok(Vec::read(input)?.pop().map_or(Self::Host, Self::Caller))
     }
 }

@@ -1,10 +1,12 @@
 //! Pins the stored format. Each line of `golden.txt` is a name and the bytes that some build has stored for that value,
 //! so a line is never changed. A new field or variant adds a line.
 
-use super::call::{Call, Retries, Target};
+use super::approvers::{PastAnswer, ShutOut};
+use super::call::{Call, FilePlace, Retries, Target};
 use super::clean_up::{CleanUp, Owed};
 use super::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use super::field::Field;
+use super::files::StoredFile;
 use super::format;
 use super::ids::{clean_up_id, message_digest};
 use super::log::{Log, OpenLog, paginate};
@@ -15,7 +17,7 @@ use super::snapshot::{Snapshot, View};
 use super::subscription::Subscription;
 use super::transcript::{LoopState, ModelCall, ModelTurn};
 use crate::agent::abandoned::Why;
-use crate::agent::caller::{Caller, Who};
+use crate::agent::caller::{Answerer, Caller, Who};
 use crate::agent::contract::Takes;
 use crate::protocol::{Message, Outcome, Part, PauseKind, PushConfig, Stage, TaskState, Timestamp, json::write_reply};
 use crate::store::{Bytes, Row};
@@ -64,6 +66,9 @@ fn call() -> Call {
         unsettled_charge: Some(ID),
         own_effect: Some(Uuid::max()),
         takes: Takes::Signal,
+        files: vec![FilePlace { is_in_answer: true, pointer: "/f/raw".into(), position: 4 }],
+        who: Some(Who::id("m")),
+        except: vec!["x".into()],
         retries: Some(Retries { failures: 2, until: time() }),
         ..Call::new(Target::Resume("pay".into()), json!({"cents": 5}), 3)
     }
@@ -97,6 +102,8 @@ fn entries() -> Vec<(&'static str, Entry<'static>)> {
         ("Output(JsonText)", output(OutputParts::JsonText)),
         ("Output(Data)", output(OutputParts::Data("a/b"))),
         ("Output(Both)", output(OutputParts::Both("a/b"))),
+        ("Output(Files)", output(OutputParts::Files)),
+        ("File", Entry::File("AAAA")),
         ("FailureArtifact", Entry::FailureArtifact("no")),
         ("Evidence", Entry::Evidence(evidence)),
         ("Call", Entry::Call(Cow::Owned(call()))),
@@ -138,6 +145,15 @@ fn record() -> Record {
         progress: Some("{}".into()),
         model: Some(Arc::new(LoopState { turns_left: 7, waiting: [model_call()].into(), draft: Some(json!("d")) })),
         clean_ups: vec![ID, Uuid::max()],
+        answered_by: Some(Answerer::Caller(Caller::new("b"))),
+        past_answers: vec![PastAnswer {
+            by: "b".into(),
+            effect: ID,
+            at: time(),
+            granted: Some(true),
+            state: TaskState::Working,
+        }],
+        files: vec![StoredFile { digest: [7; 32], position: 4, length: 9 }],
         version: 8,
         ..Record::new(ID, Caller::new("a").with_scopes(["s", "t"]), "context".into())
     }
@@ -162,7 +178,8 @@ fn every_variant_of_a_field_has_its_bytes() {
     pin_fields("PauseKind", [Input, Approval, Review, Auth, Budget, Model]);
     pin_fields("Stage", [Stage::Model, Stage::Approval, Stage::Budget, Stage::Run]);
     pin_fields("Outcome", [Started, Ok, Paused, Denied, Failed]);
-    pin_fields("Who", [Who::Caller, Who::Person, Who::scope("s")]);
+    pin_fields("Who", [Who::Caller, Who::Person, Who::scope("s"), Who::id("i")]);
+    pin_fields("Answerer", [Answerer::Host]);
     pin_fields("Takes", [Takes::Answer, Takes::Signal, Takes::Nothing]);
     pin_fields("Why", [Why::Denied, Why::Canceled, Why::Expired, Why::Failed, Why::TimedOut, Why::Interrupted]);
     pin("Target::Skill", Target::Skill("s".into()));
@@ -228,6 +245,9 @@ fn rows_pages_and_items_have_their_bytes() {
         ..Subscription::new(config, "a", true, 9)
     };
     pin("Subscription", subscription);
+    let shut_out = ShutOut { waits_for: b"w".into(), context: "c".into(), since: time() };
+    assert_pinned("ShutOut(key)", &shut_out.item("b", ID, ID).key);
+    pin("ShutOut", shut_out);
     pin("SetSignal", SetSignal { value: json!("v"), at: time(), has_woken_all: true });
     pin("CleanUp", CleanUp { call: call(), step: ID, place: 2 });
     let (left, retries) = (vec![ID], call().retries);

@@ -10,12 +10,14 @@
 //!   has a default. A build skips the fields and entries that it does not know.
 //! - Bytes that cannot be read give [`format::Unreadable`], never a panic.
 
+pub mod approvers;
 pub mod artifacts;
 pub mod call;
 pub mod change;
 pub mod clean_up;
 pub mod entry;
 pub mod field;
+pub mod files;
 pub mod footprint;
 pub mod format;
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::call::{Call, Target};
 use super::field;
-use crate::agent::caller::Who;
+use crate::agent::caller::{Caller, Who};
 use crate::protocol::{PauseKind, Stage, Timestamp};
 use minicbor::{Decode, Encode};
 use std::sync::Arc;
@@ -35,7 +35,7 @@ pub struct Running {
     /// Whether its call is stored, so that it can start again after a crash.
     #[n(4)]
     pub is_repeatable: bool,
-    /// That call, unless it is the last in the log. A step that follows another keeps it here, so that a loop grows no log.
+    /// That call, unless it is the last in the log. It is here if it has files, or follows another step, so that the log does not grow.
     #[cbor(n(5), with = "field")]
     pub call: Option<Arc<Call>>,
 }
@@ -62,6 +62,20 @@ pub struct Paused {
 }
 
 impl Paused {
+    pub fn shuts_out(&self, caller: &Caller) -> bool {
+        self.call.except.iter().any(|id| caller.id() == Some(id))
+    }
+
+    /// Whether a caller who does not own the task may see the pause, and answer it.
+    pub fn waits_for(&self, caller: &Caller) -> bool {
+        let is_meant = match &self.who {
+            Who::Scope(scope) => caller.may_approve(scope),
+            Who::Id(id) => caller.id() == Some(id),
+            Who::Caller | Who::Person => false,
+        };
+        is_meant && !self.shuts_out(caller)
+    }
+
     /// Whether the next round of a review waits for its budget, so that the last draft still stands.
     pub fn holds_up_review(&self) -> bool {
         self.kind == PauseKind::Budget && self.call.revises && self.call.own_effect.is_none()
@@ -114,6 +128,33 @@ impl Phase {
                 Trigger::Signal { unchecked_since: None, .. } => waiting.expires,
             }),
         }
+    }
+
+    /// The calls that it has stored.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        let (call, on_expiry) = match self {
+            Self::Ended => (None, None),
+            Self::Running(running) => (running.call.as_deref(), None),
+            Self::Paused(paused) => (Some(&paused.call), paused.on_expiry.as_ref()),
+            Self::Waiting(waiting) => (Some(&waiting.call), waiting.on_expiry.as_ref()),
+        };
+        call.into_iter().chain(on_expiry)
+    }
+
+    pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
+        let (call, on_expiry) = match self {
+            Self::Ended => (None, None),
+            Self::Running(running) => (running.call.as_mut().map(Arc::make_mut), None),
+            Self::Paused(paused) => {
+                let Paused { call, on_expiry, .. } = Arc::make_mut(paused);
+                (Some(call), on_expiry.as_mut())
+            }
+            Self::Waiting(waiting) => {
+                let Waiting { call, on_expiry, .. } = Arc::make_mut(waiting);
+                (Some(call), on_expiry.as_mut())
+            }
+        };
+        call.into_iter().chain(on_expiry)
     }
 
     /// The key of the signal that the task waits for.

@@ -1,14 +1,16 @@
 //! A task's row: where it stands, and the newest entries of its log.
 
+use super::approvers::{PastAnswer, ShutOut};
 use super::entry::{Entry, Lane, OutputParts};
 use super::field;
+use super::files::StoredFile;
 use super::format::{self, Unreadable};
 use super::log::{Log, OpenLog};
 use super::phase::{Paused, Phase, Running};
 use super::transcript::LoopState;
-use crate::agent::caller::{Caller, Who};
+use crate::agent::caller::{Answerer, Caller, Who};
 use crate::protocol::{TaskState, Timestamp};
-use crate::store::{Bytes, Head, Lanes, Page, Row};
+use crate::store::{Bytes, Head, Item, Lanes, Page, Row};
 use minicbor::{Decode, Encode};
 use std::sync::Arc;
 use uuid::Uuid;
@@ -52,6 +54,15 @@ pub struct Record {
     /// The effect ids of the clean-ups that the skill's call has registered, oldest first. Each is an item.
     #[cbor(n(13), with = "field", default)]
     pub clean_ups: Vec<Uuid>,
+    /// Who answered the last pause.
+    #[cbor(n(14), with = "field")]
+    pub answered_by: Option<Answerer>,
+    /// The latest answers of approvers, oldest first.
+    #[cbor(n(15), default)]
+    pub past_answers: Vec<PastAnswer>,
+    /// The files of the last stored calls that had any.
+    #[cbor(n(16), default)]
+    pub files: Vec<StoredFile>,
     /// The store keeps it beside the body.
     #[cbor(skip)]
     pub version: u64,
@@ -71,7 +82,7 @@ pub struct Counts {
     pub evidence: u32,
     #[n(2)]
     pub drafts: u32,
-    /// The pauses that have waited for a holder of a scope.
+    /// The pauses that have waited for an approver.
     #[n(3)]
     pub scoped_pauses: u32,
     #[n(4)]
@@ -150,6 +161,9 @@ impl Record {
             progress: None,
             model: None,
             clean_ups: Vec::new(),
+            answered_by: None,
+            past_answers: Vec::new(),
+            files: Vec::new(),
             version: 0,
             body_bytes: 0,
             tail: Log::default(),
@@ -190,6 +204,10 @@ impl Record {
     /// Counts an entry that is being added to the log.
     pub fn count(&mut self, entry: &Entry, weight: u64) {
         let (counts, positions) = (&mut self.counts, &mut self.positions);
+        if entry.lane() == Lane::Files {
+            (counts.artifact_bytes, positions.end) = (counts.artifact_bytes + weight, positions.end + 1);
+            return;
+        }
         counts.messages += u32::from(entry.history().is_some());
         counts.largest_entry = counts.largest_entry.max(weight);
         match entry {
@@ -223,9 +241,31 @@ impl Record {
         if let Phase::Running(running) = &self.phase { Some(running) } else { None }
     }
 
-    /// The scope whose holders may answer the pause.
-    pub fn approver(&self) -> Option<&str> {
-        if let Who::Scope(scope) = &self.paused()?.who { Some(scope) } else { None }
+    /// The length of its body, with the files that its calls carry.
+    pub fn bytes_with_files(&self) -> u64 {
+        self.body_bytes + self.files.iter().map(|file| file.length).sum::<u64>()
+    }
+
+    /// The [`Head::waits_for`] of the task.
+    fn waits_for(&self) -> Option<Vec<u8>> {
+        let Some(paused) = self.paused() else { return self.phase.signal().map(signal_key) };
+        match &paused.who {
+            Who::Scope(scope) => Some(scope_key(scope)),
+            Who::Id(id) if !paused.call.except.contains(id) => Some(id_key(id)),
+            _ => None,
+        }
+    }
+
+    /// An item for each holder of the pause's scope who is shut out of it.
+    pub fn shut_outs(&self) -> Vec<Item> {
+        let Some(Paused { who: Who::Scope(scope), call, effect, .. }) = self.paused().map(|paused| &**paused) else {
+            return Vec::new();
+        };
+        let item = |id: &String| {
+            let shut_out = ShutOut { waits_for: scope_key(scope), context: self.context.clone(), since: self.updated };
+            shut_out.item(id, self.id, *effect)
+        };
+        call.except.iter().filter(|id| *id != self.owner.key()).map(item).collect()
     }
 
     pub fn head(&self) -> Head {
@@ -238,7 +278,7 @@ impl Record {
             updated: self.updated,
             is_running: self.running().is_some(),
             wake: self.phase.wake(),
-            waits_for: self.approver().map(scope_key).or_else(|| self.phase.signal().map(signal_key)),
+            waits_for: self.waits_for(),
         }
     }
 }
@@ -249,6 +289,11 @@ pub const OUTPUT: &str = "output";
 /// The [`Head::waits_for`] of a task that waits for a holder of this scope.
 pub fn scope_key(scope: &str) -> Vec<u8> {
     format!("scope:{scope}").into()
+}
+
+/// The same for a task that waits for the caller with this id.
+pub fn id_key(id: &str) -> Vec<u8> {
+    format!("id:{id}").into()
 }
 
 /// The same for a task that waits for the signal with this key.

@@ -1,11 +1,14 @@
 //! A task's log, folded into the task that callers see.
 
+use super::approvers::PastAnswer;
 use super::artifacts::Artifacts;
 use super::entry::{Entry, Json};
 use super::format::Unreadable;
 use super::record::Record;
 use crate::protocol::json::Verbatim;
-use crate::protocol::{Error, Evidence, Failure, Message, Metadata, Task, TaskState, TaskStatus, Timestamp, json};
+use crate::protocol::{
+    Error, Evidence, Failure, Message, Metadata, Part, Role, Task, TaskState, TaskStatus, Timestamp, json,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -92,6 +95,28 @@ impl Snapshot {
             metadata: Trail::default(),
             settled_evidence: 0,
         }
+    }
+
+    /// All that an approver still sees of a task: what came of its answer.
+    pub fn of_answer(record: &Record, answer: &PastAnswer) -> Self {
+        let outcome = answer.granted.map_or("answered", |granted| if granted { "granted" } else { "denied" });
+        let message = Message {
+            message_id: answer.effect.into(),
+            context_id: Some(record.context.clone()),
+            task_id: Some(record.id.into()),
+            role: Role::Agent,
+            parts: vec![Part::text(format!(
+                "You have {outcome} this request. What follows is for the task's owner to see."
+            ))],
+            metadata: Metadata::from_iter([(
+                "answered".into(),
+                json!({"effectId": answer.effect, "outcome": outcome}),
+            )]),
+            ..Message::default()
+        };
+        let status =
+            Status { state: answer.state, message: Some(Verbatim(json::to_text(&message))), timestamp: answer.at };
+        Self { status, ..Self::of(record) }
     }
 
     /// Takes the entries of each lane in order. The lanes may come in any.

@@ -262,8 +262,8 @@ impl Task {
     pub fn finish(self, end: u64) -> Record {
         let mut record = self.record;
         (record.positions.end, record.counts.history_bytes) = (end, self.history_bytes);
-        record.counts.scoped_pauses =
-            u32::from(self.has_been_answered_by_another) + u32::from(record.approver().is_some());
+        record.counts.scoped_pauses = u32::from(self.has_been_answered_by_another)
+            + u32::from(record.paused().is_some_and(|paused| paused.who.is_approver()));
         if let Phase::Paused(paused) = &mut record.phase {
             let paused = Arc::make_mut(paused);
             paused.must_be_named = record.counts.scoped_pauses > 1;

@@ -4,7 +4,8 @@
 
 use a2a_runtime::prelude::*;
 use a2a_runtime::{BearerTokens, Caller};
-use purchasing::{Books, DIRECTOR, MANAGER, Purchasing, webhook};
+use purchasing::approvals::{DIRECTOR, FINANCE, MANAGER};
+use purchasing::{Books, Purchasing, webhook};
 
 #[tokio::main]
 async fn main() -> Result<(), ServeError> {
@@ -12,7 +13,7 @@ async fn main() -> Result<(), ServeError> {
     let tokens = BearerTokens::new()
         .with(token("CLERK"), Caller::new("clerk"))
         .with(token("MANAGER"), Caller::new("manager").with_scopes([MANAGER]))
-        .with(token("DIRECTOR"), Caller::new("director").with_scopes([MANAGER, DIRECTOR]));
+        .with(token("DIRECTOR"), Caller::new("director").with_scopes([MANAGER, DIRECTOR, FINANCE]));
     let server = Server::new(Purchasing { books: Books::with_budget(10_000_000) }).authenticator(tokens).playground();
     let shipments = webhook::routes(server.handle(), token("SUPPLIER"));
     server.routes(shipments).serve().await

@@ -1,6 +1,6 @@
 //! The route by which the supplier says that an order has shipped.
 
-use crate::{Shipment, shipped};
+use crate::fulfilment::{Shipment, shipped};
 use a2a_runtime::protocol::ErrorKind;
 use a2a_runtime::{BearerTokens, Handle};
 use axum::extract::{Path, Request, State};

@@ -3,9 +3,8 @@ use a2a_runtime::http::{Request as HttpRequest, StatusCode};
 use a2a_runtime::prelude::*;
 use a2a_runtime::protocol::TaskState;
 use a2a_runtime::{BearerTokens, Caller, Handle, ManualClock};
-use purchasing::{
-    Books, DAY, DIRECTOR, MANAGER, PurchaseError, Purchasing, PurchasingClient, Receipt, Request, webhook,
-};
+use purchasing::approvals::{DIRECTOR, FINANCE, LARGE, MANAGER};
+use purchasing::{Books, DAY, PurchaseError, Purchasing, PurchasingClient, Request, webhook};
 use tower::ServiceExt;
 
 struct Office {
@@ -15,17 +14,25 @@ struct Office {
 }
 
 fn desk(cents: u64) -> Request {
-    Request { item: "A desk".into(), cents }
+    Request { item: "=A desk".into(), cents }
+}
+
+fn quote() -> File {
+    File::new("%PDF-1.7", "application/pdf")
+}
+
+fn receipt(cents: u64) -> File {
+    File::new(format!("booking,item,cents,tracking\n1,'=A desk,{cents},T-1\n"), "text/csv").named("receipt.csv")
 }
 
 impl Office {
-    async fn open() -> Result<Self, BoxError> {
+    async fn open(budget: u64) -> Result<Self, BoxError> {
         let tokens = BearerTokens::new()
             .with("clerk", Caller::new("clerk"))
-            .with("manager", Caller::new("manager").with_scopes([MANAGER]))
-            .with("director", Caller::new("director").with_scopes([DIRECTOR]));
+            .with("manager", Caller::new("manager").with_scopes([MANAGER, FINANCE]))
+            .with("director", Caller::new("director").with_scopes([DIRECTOR, FINANCE]));
         let (books, set_up) =
-            (Books::with_budget(1000), |server: Server| server.authenticator(tokens).clock(ManualClock::new()));
+            (Books::with_budget(budget), |server: Server| server.authenticator(tokens).clock(ManualClock::new()));
         let connection = Connection::in_process_with(Purchasing { books: books.clone() }, set_up).await?;
         Ok(Self { books, handle: connection.handle().ok_or("no handle")?, connection })
     }
@@ -34,16 +41,11 @@ impl Office {
         Ok(self.connection.with_bearer("clerk")?.into())
     }
 
-    async fn request(&self, cents: u64) -> Result<Paused<Receipt, PurchaseError>, BoxError> {
-        Ok(self.clerk()?.purchase(desk(cents)).await?.paused()?)
+    async fn request(&self, cents: u64) -> Result<Paused<File, PurchaseError>, BoxError> {
+        Ok(self.clerk()?.purchase(desk(cents), quote()).await?.paused()?)
     }
 
-    async fn decide(
-        &self,
-        who: &str,
-        purchase: &Paused<Receipt, PurchaseError>,
-        granted: bool,
-    ) -> Result<(), BoxError> {
+    async fn decide(&self, who: &str, purchase: &Paused<File, PurchaseError>, granted: bool) -> Result<(), BoxError> {
         self.connection.with_bearer(who)?.answer(purchase.pause(), granted).await?;
         Ok(self.handle.idle().await?)
     }
@@ -76,7 +78,7 @@ fn keeps_its_contract() -> Result<(), a2a_build::Error> {
 #[tokio::test]
 async fn a_direct_call_reserves_and_says_how_it_goes_on() -> Result<(), BoxError> {
     let agent = Purchasing { books: Books::with_budget(1000) };
-    let step = agent.purchase(&Context::detached().with_task_id("first"), desk(300)).await?;
+    let step = agent.purchase(&Context::detached().with_task_id("first"), desk(300), quote()).await?;
     assert_eq!(
         (step.method(), step.deadline(), agent.books.left()),
         (Some("approved"), Some((2 * DAY, "escalate")), 700)
@@ -86,7 +88,7 @@ async fn a_direct_call_reserves_and_says_how_it_goes_on() -> Result<(), BoxError
 
 #[tokio::test]
 async fn books_a_purchase_once_it_is_approved_and_has_shipped() -> Result<(), BoxError> {
-    let office = Office::open().await?;
+    let office = Office::open(1000).await?;
     let purchase = office.request(300).await?;
     let order = &purchase.task().id;
     office.decide("manager", &purchase, true).await?;
@@ -94,14 +96,14 @@ async fn books_a_purchase_once_it_is_approved_and_has_shipped() -> Result<(), Bo
     office.handle.advance(14 * DAY).await?;
     assert!(office.status(order).await?.contains("is overdue"));
     assert_eq!(office.ship(order, "supplier").await?, StatusCode::NO_CONTENT);
-    assert_eq!(purchase.wait().await?.done()?, Receipt { booking: 1, cents: 300, tracking: "T-1".into() });
+    assert_eq!(purchase.wait().await?.done()?, receipt(300));
     assert_eq!(office.books.left(), 700);
     Ok(())
 }
 
 #[tokio::test]
 async fn escalates_to_the_director_after_two_days() -> Result<(), BoxError> {
-    let office = Office::open().await?;
+    let office = Office::open(1000).await?;
     let unanswered = office.request(300).await?;
     office.handle.advance(2 * DAY).await?;
     assert!(office.decide("manager", &unanswered, true).await.is_err());
@@ -113,7 +115,7 @@ async fn escalates_to_the_director_after_two_days() -> Result<(), BoxError> {
 
 #[tokio::test]
 async fn an_early_webhook_and_an_outage_lose_nothing() -> Result<(), BoxError> {
-    let office = Office::open().await?;
+    let office = Office::open(1000).await?;
     let purchase = office.request(300).await?;
     office.ship(&purchase.task().id, "supplier").await?;
     office.books.set_down(true);
@@ -122,21 +124,37 @@ async fn an_early_webhook_and_an_outage_lose_nothing() -> Result<(), BoxError> {
     assert_eq!(office.handle.get(&purchase.task().id).await?.status.state, TaskState::Working);
     office.books.set_down(false);
     office.handle.advance(DAY / 24).await?;
-    assert_eq!(purchase.wait().await?.done()?.booking, 1);
+    assert_eq!(purchase.wait().await?.done()?, receipt(300));
     Ok(())
 }
 
 #[tokio::test]
 async fn gives_the_money_back_after_a_denial_a_cancel_or_an_expiry() -> Result<(), BoxError> {
-    let office = Office::open().await?;
+    let office = Office::open(1000).await?;
     let (denied, canceled, _forgotten) =
         (office.request(100).await?, office.request(200).await?, office.request(400).await?);
-    let too_dear = office.clerk()?.purchase(desk(301)).await;
+    let too_dear = office.clerk()?.purchase(desk(301), quote()).await;
     assert!(matches!(too_dear, Err(CallError::Skill(PurchaseError::OverBudget { left: 300 }))));
     canceled.cancel().await?;
     office.decide("manager", &denied, false).await?;
     assert_eq!(office.books.left(), 600);
     office.handle.advance(32 * DAY).await?;
     assert_eq!(office.books.left(), 1000);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_large_sum_needs_two_different_approvers_and_the_first_may_lower_it() -> Result<(), BoxError> {
+    let office = Office::open(3 * LARGE).await?;
+    let first = office.request(3 * LARGE).await?;
+    assert_eq!(first.pause().files, [quote()]);
+    let lowered = serde_json::json!({"granted": true, "cents": 2 * LARGE});
+    office.connection.with_bearer("manager")?.answer(first.pause(), lowered).await?;
+    let second = first.wait().await?.paused()?;
+    assert_eq!((&second.pause().shown[0]["cents"], office.books.left()), (&(2 * LARGE).into(), LARGE));
+    assert!(office.decide("manager", &second, true).await.is_err());
+    office.decide("director", &second, true).await?;
+    office.ship(&second.task().id, "supplier").await?;
+    assert_eq!(second.wait().await?.done()?, receipt(2 * LARGE));
     Ok(())
 }

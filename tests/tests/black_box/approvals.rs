@@ -85,7 +85,7 @@ async fn only_a_marked_part_grants_as_a_person_but_any_form_denies() {
 }
 
 #[tokio::test]
-async fn an_approver_sees_only_the_pause_and_only_while_it_waits() {
+async fn an_approver_sees_only_the_pause_and_then_only_its_own_answer() {
     let (probe, client) = started_with_auth().await;
     let (owner, approver) = (client.caller("a"), client.caller("c"));
     let gate = owner.send(targeting("release")).await;
@@ -99,7 +99,7 @@ async fn an_approver_sees_only_the_pause_and_only_while_it_waits() {
     assert_eq!(client.caller("b").try_send(text("yes").to(&gate)).await.code(), -32001);
     let receipt = approver.answer(&gate, "yes").await;
     assert_eq!((receipt.state(), receipt.as_object().unwrap().len()), ("WORKING", 3));
-    assert_eq!(approver.on("GetTask", &gate).await.code(), -32001);
+    assert_eq!(approver.get(&gate).await, receipt);
     assert_eq!(approver.result("ListTasks", json!({})).await["totalSize"], 0);
     let done = owner.until(&gate, "COMPLETED").await;
     assert_eq!(

@@ -1,6 +1,7 @@
 //! The runtime as its callers and hosts see it, over a real socket.
 
 mod approvals;
+mod approvers;
 mod bad_requests;
 mod budgets;
 mod clean_ups;
@@ -8,6 +9,7 @@ mod context;
 mod crashes;
 mod damage;
 mod failing_store;
+mod files;
 mod format_1;
 mod full_disk;
 mod host;

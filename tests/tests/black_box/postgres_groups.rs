@@ -29,8 +29,8 @@ async fn assert_counts_are_exact(url: &str) {
         SELECT count(*) FROM (
             SELECT FROM (
                 SELECT owner, waits_for, state, tasks FROM a2a_counts
-                UNION ALL SELECT owner, coalesce(waits_for, ''), state, -count(*) FROM a2a_task_rows
-                WHERE NOT is_running OR waits_for IS NOT NULL GROUP BY 1, 2, 3
+                UNION ALL SELECT owner, CASE WHEN state = 2 THEN '' ELSE coalesce(waits_for, '') END, state, -count(*)
+                FROM a2a_task_rows WHERE NOT is_running OR waits_for IS NOT NULL GROUP BY 1, 2, 3
             ) both_ways GROUP BY owner, waits_for, state HAVING sum(tasks) <> 0
         ) wrong";
     assert_eq!(number(&postgres::connect(url).await, WRONG).await, 0);

@@ -38,7 +38,7 @@ fn occurrences(folder: &Path, text: &str) -> usize {
 fn assert_counts_are_exact(database: &Path) {
     const STORED: &str = "SELECT * FROM a2a_counts";
     const COUNTED: &str = "
-        SELECT owner, coalesce(waits_for, x''), state, count(*) FROM a2a_task_rows
+        SELECT owner, iif(state = 2, x'', coalesce(waits_for, x'')), state, count(*) FROM a2a_task_rows
         WHERE NOT is_running OR waits_for IS NOT NULL GROUP BY 1, 2, 3";
     let connection = rusqlite::Connection::open(database).unwrap();
     for (all, others) in [(STORED, COUNTED), (COUNTED, STORED)] {

@@ -1,5 +1,6 @@
 //! Agents of every shape compile, publish the right schemas, and run.
 
+mod blocks;
 mod generics;
 mod hygiene;
 mod lints;

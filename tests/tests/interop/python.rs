@@ -38,6 +38,12 @@ async fn finishes_a_greeting_after_the_server_is_killed() {
 
 #[tokio::test]
 #[ignore = "needs the Python SDK"]
+async fn a_file_is_sent_and_another_comes_back() {
+    assert_eq!(converse("1.0", "files", probe_binary()).await, [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs the Python SDK"]
 async fn a_granted_approval_runs_once() {
     assert_eq!(converse("1.0", "grant", probe_binary()).await, ["wipe"; MODES]);
 }

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod driving;
+mod files;
 mod long_jobs;
 mod mock;
 mod names;

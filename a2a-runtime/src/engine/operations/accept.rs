@@ -3,8 +3,9 @@
 use super::checks::task_id;
 use super::direct_reply;
 use super::routing::follow;
-use super::task::{allowed, show, to_task};
+use super::task::{allowed, show_to, to_task};
 use crate::engine::fault::Fault;
+use crate::engine::files::with_files;
 use crate::engine::hub::Watch;
 use crate::engine::memory::Reservation;
 use crate::engine::runner::{Requester, launch, launch_unattended};
@@ -18,7 +19,7 @@ use crate::machine::route::{self, Route};
 use crate::machine::start::{self, Start};
 use crate::machine::wake::{self, Due};
 use crate::machine::{Sending, Transition, question};
-use crate::protocol::{Error, ErrorKind, Event, Message, PushConfig, Result};
+use crate::protocol::{Error, ErrorKind, Event, Message, PushConfig, Result, Timestamp};
 use crate::store::{ItemKind, Uuid};
 use crate::task::footprint;
 use crate::task::record::Record;
@@ -150,7 +151,7 @@ impl Intake<'_> {
     async fn unchanged(&self, record: &Record, access: Access, memory: &mut Reservation) -> Result<Box<Snapshot>> {
         let view = allowed(self.view, access);
         memory.grow(footprint::of_snapshot(record, view)).await?;
-        Ok(show(self.engine, record, view).await?.into())
+        Ok(show_to(self.engine, record, view, access).await?.into())
     }
 
     /// The task that accepted an earlier copy of the message.
@@ -162,11 +163,11 @@ impl Intake<'_> {
         };
         let watch = engine.tasks.hub.watch(task);
         let record = engine.tasks.load(task).await.map_err(|fault| fault.interrupting(task))?;
-        Ok(Some(match self.actor.access(&record)? {
-            access @ Access::Approver => {
-                Accepted::Answered(Sent::Task { task: self.unchanged(&record, access, memory).await? })
-            }
-            _ => Accepted::Task { record, watch, began_step: false },
+        let own_answer =
+            self.actor.past_answer(&record, stored.map(|receipt| Timestamp::from_micros(receipt.revision)));
+        Ok(Some(match own_answer.map_or_else(|| self.actor.access(&record), Ok)? {
+            access if access.sees_all() => Accepted::Task { record, watch, began_step: false },
+            access => Accepted::Answered(Sent::Task { task: self.unchanged(&record, access, memory).await? }),
         }))
     }
 
@@ -203,7 +204,9 @@ impl Intake<'_> {
     }
 
     async fn answer(&mut self, record: Arc<Record>, memory: &mut Reservation) -> Result<Option<Accepted>> {
-        let (engine, now, access) = (self.engine, self.engine.now(), self.actor.access(&record)?);
+        let (engine, access) = (self.engine, self.actor.access(&record)?);
+        memory.grow(footprint::of_call(record.bytes_with_files())).await?;
+        let (record, now) = (with_files(engine, record).await?, engine.now());
         let (_, first_met) = *self.first_met.get_or_insert((record.id, record.paused().map(|paused| paused.effect)));
         if record.paused().is_some()
             && let Due::Now(expired) = wake::due(&engine.setup, &record, None, now)
@@ -264,10 +267,9 @@ impl Intake<'_> {
         else {
             return Ok(None);
         };
-        Ok(Some(match access {
-            // The task is no longer theirs to see, so they learn only its state.
-            Access::Approver => Accepted::Answered(Sent::Task { task: Snapshot::of(&record).into() }),
-            _ => Accepted::Task { record, watch, began_step },
+        Ok(Some(match record.past_answers.last().filter(|_| access == Access::Approver) {
+            Some(answer) => Accepted::Answered(Sent::Task { task: Snapshot::of_answer(&record, answer).into() }),
+            None => Accepted::Task { record, watch, began_step },
         }))
     }
 }

@@ -9,7 +9,7 @@ use crate::engine::state::Engine;
 use crate::engine::tally::Hold;
 use crate::machine::access::Actor;
 use crate::protocol::{ErrorKind, Event, Result, TaskRequest};
-use crate::store::Lanes;
+use crate::task::entry::EVENT_LANES;
 use crate::task::footprint;
 use crate::task::log::Frame;
 use crate::task::record::Record;
@@ -143,7 +143,7 @@ impl Cursor {
                 Ok(())
             };
             // Boxed, so that a stream which only waits stays small.
-            Box::pin(Reader { store: &*engine.tasks.store, record }.read_on(position, Lanes::ALL, add)).await?;
+            Box::pin(Reader { store: &*engine.tasks.store, record }.read_on(position, EVENT_LANES, add)).await?;
         }
         Ok(events)
     }

@@ -1,7 +1,7 @@
 //! `ListTasks`.
 
 use super::checks::check_tenant;
-use super::task::{allowed, show, to_task};
+use super::task::{allowed, show_to, to_task};
 use crate::engine::fault::Fault;
 use crate::engine::memory::Reservation;
 use crate::engine::repository::unless_lost;
@@ -9,11 +9,13 @@ use crate::engine::state::Engine;
 use crate::limits::Limits;
 use crate::machine::access::Actor;
 use crate::protocol::{Error, ListRequest, Result, TaskPage, Timestamp};
-use crate::store::{Filter, Position, Uuid};
-use crate::task::footprint;
+use crate::store::{Filter, Item, ItemKind, Listed, Position, Uuid};
+use crate::task::approvers::ShutOut;
 use crate::task::snapshot::{Snapshot, View};
+use crate::task::{footprint, format};
 use serde::Serialize;
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 const DEFAULT_PAGE_SIZE: usize = 50;
 /// A page ends early once its tasks take this much memory, which is about 64 MiB of stored bytes.
@@ -78,9 +80,15 @@ pub async fn list(engine: &Engine, actor: &Actor, memory: &mut Reservation, requ
 impl Listing<'_> {
     async fn read(&self, memory: &mut Reservation) -> Result<Attempt, Fault> {
         let (tasks, mut listed, mut total) = (&self.engine.tasks, Vec::new(), 0);
+        let shut_outs = self.shut_outs().await?;
         for filter in &self.filters {
-            listed.extend(tasks.store.list(filter, self.before, self.size + 1).await.map_err(Fault::store)?);
-            total += tasks.store.count(filter).await.map_err(Fault::store)?;
+            let hidden = shut_outs.iter().filter(|(_, shut_out)| shut_out.is_found_by(filter));
+            let hidden: HashSet<_> = hidden.map(|(task, _)| *task).collect();
+            let count = tasks.store.count(filter).await.map_err(Fault::store)?.saturating_sub(hidden.len() as u64);
+            if count > 0 {
+                listed.extend(self.first_except(filter, &hidden).await?);
+                total += count;
+            }
         }
         listed.sort_unstable_by_key(|listed| Reverse(listed.position));
         let (page_size, total_size) = (self.size as u32, total.min(i32::MAX as u64) as u32);
@@ -94,7 +102,7 @@ impl Listing<'_> {
                 let view = allowed(self.view, access);
                 bytes += footprint::of_snapshot(&record, view);
                 match memory.try_grow(bytes) {
-                    Ok(()) => page.tasks.extend(unless_lost(show(self.engine, &record, view).await)?),
+                    Ok(()) => page.tasks.extend(unless_lost(show_to(self.engine, &record, view, access).await)?),
                     Err(_) if last.is_some() => break,
                     Err(_) => return Ok(Attempt::NoRoom(bytes)),
                 }
@@ -107,6 +115,28 @@ impl Listing<'_> {
         page.tasks.iter_mut().for_each(|task| task.artifacts.is_always_written = self.view.artifacts);
         page.next_page_token = last.filter(|_| last != end).map(write_token).unwrap_or_default();
         Ok(Attempt::Read(page))
+    }
+
+    /// The pauses that the actor is shut out of, with their tasks.
+    async fn shut_outs(&self) -> Result<Vec<(Uuid, ShutOut)>, Fault> {
+        let Actor::Caller(caller) = self.actor else { return Ok(Vec::new()) };
+        let Some(id) = caller.id().filter(|_| caller.scopes().next().is_some()) else { return Ok(Vec::new()) };
+        let items = self.engine.tasks.store.items(ItemKind::SHUT_OUT, ShutOut::keys(id), usize::MAX).await;
+        let read = |item: Item| item.task.zip(format::decode(&item.body).ok());
+        Ok(items.map_err(Fault::store)?.into_iter().filter_map(read).collect())
+    }
+
+    /// More tasks than fit on a page, if there are so many that are not hidden.
+    async fn first_except(&self, filter: &Filter, hidden: &HashSet<Uuid>) -> Result<Vec<Listed>, Fault> {
+        let (mut listed, mut before) = (Vec::new(), self.before);
+        loop {
+            let batch = self.engine.tasks.store.list(filter, before, self.size + 1).await.map_err(Fault::store)?;
+            before = batch.get(self.size).map(|last| last.position);
+            listed.extend(batch.into_iter().filter(|listed| !hidden.contains(&listed.position.1)));
+            if before.is_none() || listed.len() > self.size {
+                return Ok(listed);
+            }
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub async fn get(engine: &Engine, actor: &Actor, memory: &mut Reservation, reque
         (task_id(engine, "id", &request.id)?, View::with_history("historyLength", request.history_length)?);
     let footprint = |record: &Record| Ok(footprint::of_snapshot(record, allowed(view, actor.access(record)?)));
     let record = engine.tasks.load_within(id, memory, footprint).await?;
-    Ok(show(engine, &record, allowed(view, actor.access(&record)?)).await?)
+    Ok(show_to(engine, &record, view, actor.access(&record)?).await?)
 }
 
 pub async fn cancel(
@@ -58,7 +58,15 @@ pub async fn cancel(
 
 /// As much of a view as this access allows.
 pub(super) fn allowed(view: View, access: Access) -> View {
-    if access == Access::Approver { View::STATUS } else { view }
+    if access.sees_all() { view } else { View::STATUS }
+}
+
+/// A task as far as this access allows. The caller has reserved the memory for it.
+pub(super) async fn show_to(engine: &Engine, record: &Record, view: View, access: Access) -> Result<Snapshot, Fault> {
+    match access {
+        Access::Answered(place) => Ok(Snapshot::of_answer(record, &record.past_answers[place])),
+        _ => show(engine, record, allowed(view, access)).await,
+    }
 }
 
 /// The caller has reserved the memory for it.

@@ -48,6 +48,9 @@ CREATE FUNCTION a2a_shard() RETURNS integer LANGUAGE sql STABLE AS 'SELECT pg_ba
 -- Running tasks are left out, unless they wait for something. No task is marked as running yet.
 CREATE FUNCTION a2a_is_counted(is_running boolean, waits_for bytea) RETURNS boolean LANGUAGE sql IMMUTABLE
 AS 'SELECT NOT is_running OR waits_for IS NOT NULL';
+-- What a working task waits for is left out.
+CREATE FUNCTION a2a_counted_key(waits_for bytea, state bigint) RETURNS bytea LANGUAGE sql IMMUTABLE
+AS $$ SELECT CASE WHEN state = 2 OR waits_for IS NULL THEN '' ELSE waits_for END $$;
 INSERT INTO a2a_counts SELECT owner, coalesce(waits_for, ''), state, -1, count(*) FROM a2a_task_rows GROUP BY 1, 2, 3;
 
 -- Each function inserts tasks, then locks stored ones, then items, then counts, each in order of key. So groups of
@@ -151,7 +154,7 @@ BEGIN
         END IF;
         IF cardinality(_kinds) > 0 OR NOT FOUND THEN
             -- Once the row is locked at this version, the update below cannot be refused.
-            SELECT a2a_is_counted(is_running, waits_for), owner, coalesce(waits_for, ''), state
+            SELECT a2a_is_counted(is_running, waits_for), owner, a2a_counted_key(waits_for, state), state
             INTO was_counted, old_owner, old_waits_for, old_state
             FROM a2a_task_rows WHERE id = _id AND version = _version - 1 FOR NO KEY UPDATE;
             IF NOT FOUND THEN
@@ -179,12 +182,12 @@ BEGIN
         INSERT INTO a2a_counts AS sort
         SELECT owner, waits_for, state, a2a_shard(), sum(change) FROM (VALUES
             (old_owner, old_waits_for, old_state, -1),
-            (_owner, coalesce(_waits_for, ''), _state, a2a_is_counted(_is_running, _waits_for)::integer)
+            (_owner, a2a_counted_key(_waits_for, _state), _state, a2a_is_counted(_is_running, _waits_for)::integer)
         ) changes (owner, waits_for, state, change)
         GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
         ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
     ELSIF a2a_is_counted(_is_running, _waits_for) THEN
-        INSERT INTO a2a_counts AS sort VALUES (_owner, coalesce(_waits_for, ''), _state, a2a_shard(), 1)
+        INSERT INTO a2a_counts AS sort VALUES (_owner, a2a_counted_key(_waits_for, _state), _state, a2a_shard(), 1)
         ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + 1;
     END IF;
     IF clock_timestamp() > to_timestamp(_deadline / 1e6::float8) THEN
@@ -264,7 +267,7 @@ BEGIN
             AND kind = _woken_kinds[array_position(_ids, task)] AND due IS NULL;
     END IF;
     INSERT INTO a2a_counts AS sort
-    SELECT owner, coalesce(waits_for, ''), state, a2a_shard(), sum(change) FROM (
+    SELECT owner, a2a_counted_key(waits_for, state), state, a2a_shard(), sum(change) FROM (
         SELECT _owners[i], _waits_for[i], _states[i], 1 FROM unnest(won) i
         WHERE a2a_is_counted(_is_running[i], _waits_for[i])
         UNION ALL
@@ -302,7 +305,8 @@ BEGIN
     PERFORM pg_advisory_xact_lock('a2a_counts'::regclass::oid::bigint);
     WITH gone AS (
         DELETE FROM a2a_task_rows WHERE id = ANY (_ids)
-        RETURNING owner, coalesce(waits_for, '') AS waits_for, state, -a2a_is_counted(is_running, waits_for)::integer
+        RETURNING owner, a2a_counted_key(waits_for, state) AS waits_for, state,
+            -a2a_is_counted(is_running, waits_for)::integer
     ), folded AS (
         DELETE FROM a2a_counts WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM a2a_counts WHERE owner IN (SELECT owner FROM gone) FOR UPDATE SKIP LOCKED

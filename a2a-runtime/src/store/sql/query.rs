@@ -1,6 +1,6 @@
 //! The searches whose text depends on their arguments.
 
-use crate::protocol::Timestamp;
+use crate::protocol::{TaskState, Timestamp};
 use crate::store::{Filter, ItemKind, Listed, Position, Whose};
 
 /// The conditions of the two indexes that together hold all tasks.
@@ -56,10 +56,12 @@ impl Query {
         query
     }
 
-    /// Whether `a2a_counts` can be used. It knows no contexts or times, and has an empty `waits_for` for none.
+    /// Whether `a2a_counts` can be used. It knows no contexts or times, and has an empty `waits_for` for none
+    /// and for a working task.
     pub fn has_stored_count(filter: &Filter) -> bool {
-        let waits_for_empty_key = matches!(&filter.whose, Whose::Waiting { key, .. } if key.is_empty());
-        filter.context.is_none() && filter.since.is_none() && !waits_for_empty_key
+        let may_be_working = filter.state.is_none_or(|state| state == TaskState::Working);
+        let lacks_key = matches!(&filter.whose, Whose::Waiting { key, .. } if key.is_empty() || may_be_working);
+        filter.context.is_none() && filter.since.is_none() && !lacks_key
     }
 
     /// Gives ids.

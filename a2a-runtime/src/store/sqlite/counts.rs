@@ -1,5 +1,6 @@
 //! Keeps `a2a_counts` exact. The changes of a whole transaction are added up first.
 
+use crate::protocol::TaskState;
 use crate::store::Head;
 use rusqlite::{Connection, Result, Row, params};
 use std::collections::BTreeMap;
@@ -8,7 +9,7 @@ use std::collections::BTreeMap;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Group {
     owner: Vec<u8>,
-    /// Empty for none.
+    /// Empty for none, and for a working task.
     waits_for: Vec<u8>,
     state: i64,
 }
@@ -17,6 +18,7 @@ impl Group {
     /// `None` for a task that `a2a_counts` leaves out.
     fn new(owner: &[u8], waits_for: Option<&[u8]>, state: i64, is_running: bool) -> Option<Self> {
         let is_counted = !is_running || waits_for.is_some();
+        let waits_for = waits_for.filter(|_| state != TaskState::Working as i64);
         is_counted.then(|| Self { owner: owner.into(), waits_for: waits_for.unwrap_or_default().into(), state })
     }
 

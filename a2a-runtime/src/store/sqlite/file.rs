@@ -166,7 +166,7 @@ mod tests {
         let list = |whose, context| {
             Query::list(&Filter { context, state: Some(TaskState::Working), ..Filter::new(whose) }, place, 1).text
         };
-        let count = |whose| Query::count(&Filter { state: Some(TaskState::Working), ..Filter::new(whose) }).text;
+        let count = |whose| Query::count(&Filter { state: Some(TaskState::InputRequired), ..Filter::new(whose) }).text;
         for (query, indexes) in [
             (list(Whose::Owner(vec![1]), None), &["by_owner_state"][..]),
             (list(Whose::Owner(vec![1]), Some(vec![1])), &["by_context"]),

@@ -1,0 +1,14 @@
+use a2a_runtime::prelude::*;
+
+struct Shop;
+
+#[a2a_agent]
+impl Shop {
+    /// Serves a customer.
+    #[skill]
+    fn refund(&self) -> Part {
+        Part::bytes([0], "image/png")
+    }
+}
+
+fn main() {}

@@ -1,0 +1,118 @@
+//! A step has ended with a continuation, so its task pauses or waits.
+
+use super::job::Ran;
+use super::onward::{Deadline, stored_call};
+use super::output::{count_artifact_bytes, deliver, pass_on_files};
+use super::pause::{Ask, pause};
+use super::wait::{Request, wait};
+use super::{Setup, Transition};
+use crate::agent::caller::Who;
+use crate::agent::contract::{OutputKind, Takes};
+use crate::agent::keys::AnswerType;
+use crate::agent::step::{Onward, Until, Wait};
+use crate::protocol::{Failure, File, Metadata, Outcome, PauseKind};
+use crate::task::call::Call;
+use crate::task::change::Change;
+use crate::task::files;
+use serde_json::Value;
+
+/// With the word before it in a task's head, the longest scope or id still fits a store's index.
+const LONGEST_NAME: usize = 1024;
+
+pub fn go_on_later(
+    setup: &Setup,
+    next: &mut Transition,
+    ran: &Ran,
+    mut onward: Onward,
+    until: Until<Value>,
+) -> Result<(), Failure> {
+    // The files of stored calls count as they are committed, so a loop that makes new ones is stopped here.
+    if !next.change.record.files.is_empty() {
+        count_artifact_bytes(setup, &mut next.change, 0)?;
+    }
+    let (shown, status) = (onward.shown.drain(..).collect::<Result<_, _>>(), onward.status.take());
+    let (call, deadline) = stored_calls(setup, ran, &until, onward).map_err(|cause| next.internal(cause))?;
+    let shown = shown.map_err(|cause| next.internal(format!("a value cannot be shown as JSON: {cause}")))?;
+    let answer_type = setup.catalog.callable(&call.target).map(|resume| resume.method.answer_type);
+    let takes_decision = matches!(answer_type, Some(AnswerType::Approval | AnswerType::Decision));
+    let (kind, question) = match until {
+        Until::Wait(what) => {
+            next.change.add_stage_evidence(Outcome::Ok);
+            return wait(setup, next, call, Request { wait: what, deadline, status }, ran.may_go_on);
+        }
+        Until::Review(_) if takes_decision => {
+            return Err(next.internal("`.review` passes on feedback, but the resume method takes an approval"));
+        }
+        Until::Review(draft) => {
+            let ask = Ask { deadline, shown, ..Ask::new(PauseKind::Review, "") };
+            return offer_draft(setup, &mut next.change, call, (ran.terms.output, draft), ask);
+        }
+        Until::Answer(question) => (if takes_decision { PauseKind::Approval } else { PauseKind::Input }, question),
+        Until::Authorization(instructions) => (PauseKind::Auth, instructions),
+    };
+    next.change.add_stage_evidence(Outcome::Paused);
+    pause(setup, &mut next.change, call, Ask { deadline, shown, ..Ask::new(kind, &question) });
+    Ok(())
+}
+
+/// The call that goes on, and that of its deadline.
+fn stored_calls(
+    setup: &Setup,
+    ran: &Ran,
+    until: &Until<Value>,
+    onward: Onward,
+) -> Result<(Call, Option<Deadline>), String> {
+    let takes = match until {
+        Until::Wait(Wait::Signal(_)) => Takes::Signal,
+        Until::Wait(_) => Takes::Nothing,
+        _ => Takes::Answer,
+    };
+    let mut call = stored_call(setup, onward.to, takes, &ran.call)?;
+    (call.who, call.except) = (onward.who, onward.except);
+    call.except.sort_unstable();
+    call.except.dedup();
+    match (until, &call.who) {
+        (_, Some(Who::Scope(name) | Who::Id(name))) if !(1..=LONGEST_NAME).contains(&name.len()) => {
+            return Err(format!("the scope or id given to `.answered_by` must have from 1 to {LONGEST_NAME} bytes"));
+        }
+        (Until::Authorization(_), who) if who.is_some() || !call.except.is_empty() => {
+            return Err("`.authorize` waits for the task's owner, so it takes no `.answered_by` or `.except`".into());
+        }
+        // An answer brings metadata of its own. The message that ends an `.authorize` is not passed on.
+        (Until::Answer(_) | Until::Review(_), _) => call.metadata = Metadata::new(),
+        _ => {}
+    }
+    let deadline = onward
+        .deadline
+        .map(|(after, to)| stored_call(setup, to, Takes::Nothing, &ran.call).map(|call| Deadline { after, call }));
+    Ok((call, deadline.transpose()?))
+}
+
+/// Delivers a draft, and waits for its review. Feedback goes to `revise`. The draft is the question of `ask`.
+pub fn offer_draft(
+    setup: &Setup,
+    change: &mut Change,
+    revise: Call,
+    (output, draft): (OutputKind, Value),
+    mut ask: Ask,
+) -> Result<(), Failure> {
+    deliver(setup, change, output, &draft)?;
+    // An approver sees the question alone, and not the task's artifacts.
+    let reviewer = revise.who.as_ref().or(setup.catalog.callable(&revise.target).map(|callable| &callable.who));
+    if output == OutputKind::Files && reviewer.is_some_and(Who::is_approver) {
+        ask.shown.extend(File::parts_of(&draft).unwrap_or_default());
+    }
+    let described = files::described(&draft);
+    let question =
+        format!("Please review this draft:\n\n{}", draft.as_str().map_or_else(|| described.to_string(), Into::into));
+    if change.record.model.is_some() {
+        if output == OutputKind::Files {
+            pass_on_files(setup, change, &draft)?;
+        }
+        change.loop_state().draft = Some(described);
+    }
+    change.record.counts.drafts += 1;
+    change.add_stage_evidence(Outcome::Paused);
+    pause(setup, change, revise, Ask { question: &question, ..ask });
+    Ok(())
+}
