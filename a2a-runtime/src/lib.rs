@@ -73,6 +73,8 @@ pub use agent::caller::{Answerer, Caller, CallerId, Who};
 pub use agent::context::{ArtifactWriter, Context};
 pub use agent::continuation::Continuation;
 pub use agent::failure::SkillError;
+pub use agent::peer_call::PeerCall;
+pub use agent::peer_result::{Delegated, PeerError, PeerErrorKind, PeerOutput};
 pub use agent::port::EarlierTask;
 pub use agent::signal::Signal;
 pub use agent::step::{Reply, Step, Wait};

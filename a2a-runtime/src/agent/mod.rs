@@ -41,6 +41,10 @@ pub(crate) mod keys;
 #[allow(missing_docs)]
 pub(crate) mod pairing;
 #[allow(missing_docs)]
+pub(crate) mod peer_call;
+#[allow(missing_docs)]
+pub(crate) mod peer_result;
+#[allow(missing_docs)]
 pub(crate) mod step;
 
 pub use boxed::BoxError;

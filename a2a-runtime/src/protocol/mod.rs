@@ -21,7 +21,6 @@ pub(crate) mod v0_3;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind, Violation};
 pub use extensions::{MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT};
-#[cfg(any(feature = "client", feature = "server"))]
 pub(crate) use file::FILE_PARAMETER;
 pub use file::File;
 pub use json::Metadata;
