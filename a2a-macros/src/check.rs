@@ -157,19 +157,25 @@ fn given(method: &Method, errors: &mut Errors) {
             (Role::Skill, _, Source::Answer) => {
                 "a skill has arguments, not an answer: remove `#[answer]`, or mark the method `#[resume]`"
             }
+            (Role::Skill, _, Source::Result) => {
+                "a skill has arguments, not another agent's result: remove `#[result]`, or mark the method `#[resume]`"
+            }
             (Role::Skill, ..) => {
                 "a skill has arguments, not a signal: remove `#[signal]`, or mark the method `#[resume]`"
             }
             (_, Some(Source::Answer), Source::Answer) => {
                 "a pause has one answer: put these values in one struct and mark that with `#[answer]`"
             }
-            _ => "a resume method goes on after one answer or one signal: wait for the other in a second method",
+            _ => "a resume method goes on after one answer, signal or result: wait for the other in a second method",
         };
         errors.at(&extra.name, message);
     }
     let reshapes = |attr: &&syn::Attribute| !attr.path().is_ident("doc");
     if let Some(attr) = method.taking(Source::Signal).flat_map(|signal| &signal.attrs).find(reshapes) {
         errors.at(attr, "the host writes a signal as its type does: put this attribute on the type");
+    }
+    if let Some(attr) = method.taking(Source::Result).flat_map(|result| &result.attrs).find(reshapes) {
+        errors.at(attr, "a result is read as its type says: put this attribute on the type");
     }
 }
 

@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, FnArg, Generics, ImplItem, Signature, Token, Type, Visibility, token};
 
 /// What an author may write on a parameter for the macro, though rustc allows none of it there.
-const PARAMETER_ATTRIBUTES: [&str; 5] = ["answer", "signal", "doc", "schemars", "serde"];
+const PARAMETER_ATTRIBUTES: [&str; 6] = ["answer", "signal", "result", "doc", "schemars", "serde"];
 
 pub struct ImplBlock {
     pub attrs: Vec<Attribute>,

@@ -49,14 +49,16 @@ pub enum Source {
     Context,
     Answer,
     Signal,
+    Result,
 }
 
 impl Source {
-    /// What the attribute `#[answer]` or `#[signal]` makes of its parameter.
+    /// What the attribute `#[answer]`, `#[signal]` or `#[result]` makes of its parameter.
     fn marked_by(attr: &Attribute) -> Option<Self> {
         match attr.path().get_ident()?.to_string().as_str() {
             "answer" => Some(Self::Answer),
             "signal" => Some(Self::Signal),
+            "result" => Some(Self::Result),
             _ => None,
         }
     }
@@ -66,6 +68,7 @@ impl Source {
         match self {
             Self::Answer => Some("answer"),
             Self::Signal => Some("signal"),
+            Self::Result => Some("result"),
             Self::Field | Self::Context => None,
         }
     }
@@ -215,7 +218,7 @@ impl Parameter {
             (None, _) => Source::Field,
         };
         if let Some((second, _)) = marks.next() {
-            errors.at(second, "a parameter takes one `#[answer]` or one `#[signal]`: remove this one");
+            errors.at(second, "a parameter takes one of `#[answer]`, `#[signal]` and `#[result]`: remove this one");
         }
         let name = match (&*input.pat, source.mark()) {
             (Pat::Ident(pattern), _) => pattern.ident.clone(),

@@ -74,14 +74,17 @@ pub use agent::context::{ArtifactWriter, Context};
 pub use agent::continuation::Continuation;
 pub use agent::failure::SkillError;
 pub use agent::peer_call::PeerCall;
-pub use agent::peer_result::{Delegated, PeerError, PeerErrorKind, PeerOutput};
+pub use agent::peer_result::{Delegated, NoPublicError, PeerError, PeerErrorKind, PeerOutput};
 pub use agent::port::EarlierTask;
+pub use agent::reply::Reply;
 pub use agent::signal::Signal;
-pub use agent::step::{Reply, Step, Wait};
+pub use agent::step::{Step, Wait};
 pub use agent::{Agent, BoxError, takes};
 pub use async_trait::async_trait;
 pub use protocol::{File, Part};
 
+#[cfg(all(feature = "client", feature = "server"))]
+pub use engine::Peer;
 #[cfg(feature = "push")]
 pub use push::Push;
 #[cfg(feature = "jwt")]
@@ -107,7 +110,9 @@ pub mod contract {
 
 /// What nearly every agent needs.
 pub mod prelude {
-    pub use crate::{Agent, Approval, BoxError, Context, Decision, File, Part, Reply, Signal, SkillError, Step};
+    pub use crate::{
+        Agent, Approval, BoxError, Context, Decision, Delegated, File, Part, Reply, Signal, SkillError, Step,
+    };
     #[cfg(feature = "server")]
     pub use crate::{ServeError, Server};
     pub use crate::{a2a_agent, resume, skill};
@@ -121,7 +126,7 @@ pub mod __private {
     pub use crate::agent::bounds::{Answer, Argument, Borrowed, Feedback, SignalValue, State};
     pub use crate::agent::caller::Who;
     pub use crate::agent::definition::Definition;
-    pub use crate::agent::dispatch::{Probe, is_no_approval, makes_a_task, returns, sendable, traits};
+    pub use crate::agent::dispatch::{Probe, is_no_approval, makes_a_task, results, returns, sendable, traits};
     pub use crate::agent::failure::{ErrorField, ErrorVariant, PublicError, SkillError};
     pub use crate::agent::keys::{AgentKeys, MethodKeys};
     pub use crate::agent::pairing::{AnswerOf, OtherAnswer};

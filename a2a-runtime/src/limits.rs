@@ -45,6 +45,10 @@ pub struct Limits {
     pub push_configs_per_task: usize,
     /// The clean-ups that one call of a skill has registered at a time. 100. A step that passes it fails with `too_large`.
     pub clean_ups_per_call: usize,
+    /// The calls of one `.delegate_all`. 100. A step that passes it fails with `too_large`.
+    pub calls_per_delegation: usize,
+    /// The length of a chain of delegations, which stops agents that call each other in a loop. 8.
+    pub delegation_depth: u32,
     /// The size of a signal's value as JSON. 64 KiB.
     pub signal_bytes: usize,
     /// The signals that are kept at a time. 1,000,000.
@@ -76,6 +80,8 @@ impl Default for Limits {
             paused_per_caller: 100_000,
             push_configs_per_task: 10,
             clean_ups_per_call: 100,
+            calls_per_delegation: 100,
+            delegation_depth: 8,
             signal_bytes: 64 << 10,
             signals: 1_000_000,
             request_stall: Duration::from_secs(30),

@@ -2,15 +2,19 @@
 
 use a2a_runtime::prelude::*;
 use a2a_runtime::protocol::ErrorKind;
-use a2a_runtime::{BearerTokens, Caller};
+use a2a_runtime::{BearerTokens, Caller, PeerCall, Who};
 use axum::extract::Path;
 use axum::http::StatusCode;
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
+
+/// The name of the agent that `relay` calls.
+pub const PEER: &str = "peer";
 
 #[derive(Default)]
 pub struct Probe {
@@ -415,6 +419,29 @@ impl Probe {
         })
     }
 
+    /// Has the peer make a call, and passes its questions on.
+    #[skill]
+    async fn relay(&self, call: Value) -> Step<String> {
+        ProbeContinuation::relayed().relay_questions(Who::Caller).delegate(PeerCall::data(call).to(PEER))
+    }
+
+    #[resume(idempotent)]
+    async fn relayed(&self, #[result] result: Delegated) -> String {
+        text_of(result)
+    }
+
+    /// Has the peer make several calls at once, and passes its questions on.
+    #[skill]
+    async fn relay_all(&self, calls: Vec<Value>) -> Step<Vec<String>> {
+        let calls = calls.into_iter().map(|call| PeerCall::data(call).to(PEER));
+        ProbeContinuation::relayed_all().relay_questions(Who::Caller).delegate_all(calls)
+    }
+
+    #[resume(idempotent)]
+    async fn relayed_all(&self, #[result] results: Vec<Delegated>) -> Vec<String> {
+        results.into_iter().map(text_of).collect()
+    }
+
     async fn pass_gate(&self) {
         while self.gate.as_ref().is_some_and(|gate| gate.exists()) {
             wait(5).await;
@@ -431,6 +458,10 @@ impl Probe {
 
 async fn wait(ms: u32) {
     tokio::time::sleep(millis(ms)).await;
+}
+
+fn text_of(result: Delegated) -> String {
+    result.map_or_else(|error| format!("peer: {}", error.failure.code), |output| output.text())
 }
 
 fn answerer(cx: &Context) -> String {

@@ -39,6 +39,14 @@ impl Expansion<'_> {
                 (checks, quote_spanned!(generated=> #definition.skill(#keys, #probe.__a2a_reader(), #returns, #call)))
             }
             // The state is checked where it is written: in the continuation's constructor.
+            Role::Resume if method.taking(Source::Result).next().is_some() => {
+                let ty = method.taking(Source::Result).map(|result| &result.ty).next();
+                let (at_type, state) = (located_at(runtime, ty.span()), self.fields(Purpose::State).probe());
+                let read = quote_spanned!(ty.span()=> #at_type::results::<#ty>());
+                let [takes, reader] = ["takes", "reader"].map(|name| local(name, ty.span()));
+                let register = quote_spanned!(generated=> #definition.resume(#keys.taking(#takes), #state.__a2a_codec(), #reader, #returns, #call));
+                (quote!(let (#takes, #reader) = #read;), register)
+            }
             Role::Resume => {
                 let takes = match method.given().next().map(|parameter| (parameter.source, &parameter.ty)) {
                     None => quote!(taking_nothing()),
@@ -98,6 +106,7 @@ impl Expansion<'_> {
             match parameter.source {
                 Source::Field => quote!(#input.#field),
                 Source::Answer | Source::Signal => quote!(#answer.#field),
+                Source::Result => quote!(#answer),
                 Source::Context => {
                     let (runtime, cx) = (located_at(self.runtime, span), local("cx", span));
                     let ty = match ungrouped(&parameter.ty) {

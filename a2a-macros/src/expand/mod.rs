@@ -144,10 +144,10 @@ impl Expansion<'_> {
     }
 
     fn structs(&self) -> TokenStream {
-        let purposes: &[_] = if self.method.role == Role::Skill {
-            &[Purpose::Argument]
-        } else {
-            &[Purpose::State, self.given_purpose()]
+        let purposes: &[_] = match self.method.role {
+            Role::Skill => &[Purpose::Argument],
+            Role::Resume if self.method.taking(Source::Result).next().is_some() => &[Purpose::State],
+            Role::Resume => &[Purpose::State, self.given_purpose()],
         };
         purposes.iter().map(|purpose| self.fields(*purpose).declaration(&self.method.inherited())).collect()
     }

@@ -4,7 +4,8 @@
 
 use super::context::Context;
 use super::contract::{Output as Shape, OutputKind};
-use super::step::{Ending, Next, Reply, Step, Until};
+use super::reply::Reply;
+use super::step::{Ending, Next, Step, Until};
 use super::{BoxError, files, json, schema};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -162,6 +163,9 @@ impl<T: Serialize + JsonSchema> Output for Step<T> {
             Next::Later(onward, Until::Answer(question)) => Ending::Later(onward, Until::Answer(question)),
             Next::Later(onward, Until::Authorization(text)) => Ending::Later(onward, Until::Authorization(text)),
             Next::Later(onward, Until::Wait(wait)) => Ending::Later(onward, Until::Wait(wait)),
+            Next::Later(onward, Until::Delegation(calls, is_list)) => {
+                Ending::Later(onward, Until::Delegation(calls, is_list))
+            }
             Next::Later(onward, Until::Review(draft)) => {
                 json::write(&draft).map_or_else(unwritable, |draft| Ending::Later(onward, Until::Review(draft)))
             }

@@ -2,7 +2,7 @@
 
 use super::caller::Caller;
 use super::contract::{Contract, OutputKind, Skill};
-use crate::protocol::{MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT};
+use crate::protocol::{MEDIA_TYPE_SCHEMAS, RESENDS, STRUCTURED_INPUT};
 use serde_json::{Value, json};
 
 /// Some frameworks cut a tool's description here, and show their model nothing else.
@@ -21,11 +21,19 @@ pub struct Deployment {
     pub push: bool,
     /// How callers authenticate.
     pub security: Option<SecurityScheme>,
+    /// Whether a message that is sent again is known. A public server with no authenticator cannot tell whose it is.
+    pub recognizes_resends: bool,
 }
 
 impl Default for Deployment {
     fn default() -> Self {
-        Self { endpoint: "http://127.0.0.1:8080/a2a".into(), v0_3: true, push: false, security: None }
+        Self {
+            endpoint: "http://127.0.0.1:8080/a2a".into(),
+            v0_3: true,
+            push: false,
+            security: None,
+            recognizes_resends: true,
+        }
     }
 }
 
@@ -91,6 +99,9 @@ impl Contract {
         let optional =
             json!({"provider": self.provider, "documentationUrl": self.documentation_url, "iconUrl": self.icon_url});
         extend(&mut card, optional);
+        if let Value::Array(extensions) = &mut card["capabilities"]["extensions"] {
+            extensions.extend(deployment.recognizes_resends.then(|| resends_extension(&skills, self)));
+        }
         deployment.lay_over(&mut card, self.has_extended_card(deployment));
         card.sort_all_objects();
         card
@@ -182,6 +193,19 @@ impl Contract {
         }
         if help.is_empty() { own.into() } else { shortened(own, DESCRIPTION_LIMIT - help.chars().count()) + &help }
     }
+}
+
+/// A skill that gives a direct reply stores nothing by which to know its message again. One that the card does not show
+/// goes unnamed.
+fn resends_extension(shown: &[&Skill], contract: &Contract) -> Value {
+    let replies = contract.skills.iter().filter(|skill| skill.output.kind == OutputKind::Reply);
+    let except: Vec<_> = replies.map(|skill| if shown.contains(&skill) { &*skill.id } else { "*" }).collect();
+    json!({
+        "uri": RESENDS,
+        "description": "A message that is sent again under the same UUID gives the first one's task, and runs nothing twice.",
+        "required": false,
+        "params": {"except": except},
+    })
 }
 
 /// How to call these skills in text, in at most `room` characters.

@@ -2,8 +2,11 @@
 
 use super::caller::{CallerId, Who};
 use super::pairing::{
-    Authorizes, IsAnswered, IsPause, IsTimed, TakesFeedback, TakesOnlyState, TakesSignal, WaitsUnasked, Yields,
+    Authorizes, IsAnswered, IsDelegation, IsPause, IsTimed, TakesFeedback, TakesOnlyState, TakesResult, TakesResults,
+    TakesSignal, WaitsUnasked, Yields,
 };
+use super::peer_call::PeerCall;
+use super::peer_result::Delegated;
 use super::signal::Signal;
 use super::step::{Next, Onward, Resumption, Step, Until, Wait};
 use super::{json, takes};
@@ -14,13 +17,14 @@ use std::time::{Duration, SystemTime};
 
 /// A resume method with its state, from the generated `<Type>Continuation::method(state…)`.
 ///
-/// `R` is the method's return type, `A` is its answer or signal, and `K` says which of those it [`takes`].
+/// `R` is the method's return type, `A` is its answer, signal or result, and `K` says which of those it [`takes`].
 ///
 /// | The method takes | End the continuation with | The caller sees |
 /// |---|---|---|
 /// | An `#[answer]` | [`ask`](Self::ask), [`review`](Self::review) or [`authorize`](Self::authorize) | A pause |
 /// | Only its state | [`now`](Self::now), [`after`](Self::after) or [`at`](Self::at) | `WORKING` |
 /// | A `#[signal]` | [`wait_for`](Self::wait_for) | `WORKING` |
+/// | A `#[result]` | [`delegate`](Self::delegate) or [`delegate_all`](Self::delegate_all) | `WORKING`, or a relayed question |
 ///
 /// ```
 /// # use a2a_runtime::prelude::*;
@@ -58,7 +62,8 @@ pub struct Continuation<R, A, K = takes::Answer> {
 
 impl<R, A, K> Continuation<R, A, K> {
     pub(crate) fn new(to: Resumption) -> Self {
-        let onward = Onward { to, deadline: None, status: None, shown: Vec::new(), who: None, except: Vec::new() };
+        let onward =
+            Onward { to, deadline: None, status: None, shown: Vec::new(), who: None, except: Vec::new(), relay: None };
         Self { onward: onward.into(), types: PhantomData }
     }
 
@@ -123,6 +128,36 @@ impl<R, A, K> Continuation<R, A, K> {
         Self: TakesSignal<S>,
     {
         self.until(Until::Wait(Wait::Signal(signal.key)))
+    }
+
+    /// Hands a call to another agent, and goes on once that has ended. The method's `#[result]` is a
+    /// [`Delegated`] of the call's result type.
+    pub fn delegate<T, M, O, E>(self, call: PeerCall<O, E>) -> Step<T>
+    where
+        R: Yields<T, M>,
+        Self: TakesResult<O>,
+    {
+        self.until(Until::Delegation(vec![call.untyped], false))
+    }
+
+    /// Hands several calls over at once, and goes on once all have ended. The method's `#[result]` is a list with a
+    /// [`Delegated`] for each, in order.
+    pub fn delegate_all<T, M, O, E>(self, calls: impl IntoIterator<Item = PeerCall<O, E>>) -> Step<T>
+    where
+        R: Yields<T, M>,
+        Self: TakesResults<O>,
+    {
+        self.until(Until::Delegation(calls.into_iter().map(|call| call.untyped).collect(), true))
+    }
+
+    /// Makes each question of a peer a pause of this task, which `who` may answer. The answer goes to the peer under the
+    /// host's credentials. Without this, a question is a failure of the delegation.
+    pub fn relay_questions(mut self, who: Who) -> Self
+    where
+        K: IsDelegation,
+    {
+        self.onward.relay = Some(who);
+        self
     }
 
     /// Sets a deadline: if the pause or wait lasts this long, the task goes on in `instead`. Exactly one of the two
@@ -199,3 +234,9 @@ impl<R> Authorizes for Continuation<R, (), takes::Answer> {}
 
 #[diagnostic::do_not_recommend]
 impl<R, S> TakesSignal<S> for Continuation<R, S, takes::Signal> {}
+
+#[diagnostic::do_not_recommend]
+impl<R, O> TakesResult<O> for Continuation<R, Delegated<O>, takes::Result> {}
+
+#[diagnostic::do_not_recommend]
+impl<R, O> TakesResults<O> for Continuation<R, Vec<Delegated<O>>, takes::Result> {}

@@ -144,6 +144,10 @@ pub enum Takes {
     Signal,
     /// Nothing, so it goes on at a time or a deadline, or is a clean-up.
     Nothing,
+    /// The result of a delegation.
+    Result,
+    /// The results of several.
+    Results,
 }
 
 impl Takes {

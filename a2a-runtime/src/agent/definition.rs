@@ -191,6 +191,27 @@ fn published_answer(wrapped: Value) -> (Value, Option<String>) {
 }
 
 impl Method {
+    /// Stands for whatever takes an answer in another agent. It cannot be called.
+    pub(crate) fn of_peer(answer_type: AnswerType, bare_answer: Option<String>) -> Self {
+        let elsewhere = || Violation { field: String::new(), description: "the method is another agent's".into() };
+        Self {
+            cost: 0,
+            idempotent: false,
+            timeout: None,
+            retry_for: None,
+            blocking: false,
+            takes_context: false,
+            takes: Takes::Answer,
+            answer_type,
+            has_approval_as_argument: false,
+            bare_answer,
+            prepare: Box::new(move |_, _| Err(Misread::Fields(elsewhere()))),
+            loads: Box::new(|_| false),
+            trial_read: Arc::new(move |_| Err(elsewhere())),
+            errors: Vec::new(),
+        }
+    }
+
     fn new<I: Send + 'static, A: Send + 'static, R: 'static>(
         keys: &MethodKeys,
         read_fields: fn(&Value) -> Result<I, Violation>,

@@ -6,9 +6,10 @@
 use super::approval::{self, Approval};
 use super::bounds::{InternalError, NotApproval, NotReply, Output};
 use super::continuation::Continuation;
-use super::contract::Output as OutputShape;
+use super::contract::{Output as OutputShape, Takes};
 use super::failure::{self, ErrorVariant, SkillError};
 use super::keys::AnswerType;
+use super::peer_result::{Delegated, PeerEnding, Received};
 use super::step::{Ending, Resumption};
 use super::{BoxFuture, json, schema};
 use crate::causes::causes;
@@ -66,6 +67,39 @@ pub struct Reader<T> {
     pub(crate) schema: fn() -> Value,
     pub(crate) read: fn(&Value) -> Result<T, Violation>,
     pub(crate) holds_approval: fn() -> bool,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the `#[result]` of a delegation",
+    label = "needs to be a `Delegated<T>` or a `Vec<Delegated<T>>`, whose `T` has `Deserialize`",
+    note = "a delegation can fail, so its result comes as a `Delegated<T>`, which is a `Result`"
+)]
+pub trait Results: Sized {
+    const TAKES: Takes;
+    fn read(endings: &Value) -> Result<Self, Violation>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Received> Results for Delegated<T> {
+    const TAKES: Takes = Takes::Result;
+
+    fn read(endings: &Value) -> Result<Self, Violation> {
+        json::read(endings).map(|[only]: [PeerEnding; 1]| only.read())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Received> Results for Vec<Delegated<T>> {
+    const TAKES: Takes = Takes::Results;
+
+    fn read(endings: &Value) -> Result<Self, Violation> {
+        Ok(json::read::<Vec<PeerEnding>>(endings)?.into_iter().map(PeerEnding::read).collect())
+    }
+}
+
+/// A result that does not fit is a value for the method, so its type is no part of the contract.
+pub fn results<T: Results>() -> (Takes, Reader<T>) {
+    (T::TAKES, Reader { schema: || true.into(), read: T::read, holds_approval: || false })
 }
 
 pub struct Codec<T> {

@@ -50,6 +50,8 @@ pub enum AnswerType {
     Unit,
     Approval,
     Decision,
+    /// That of a peer's question with no schema. It is passed on as it came.
+    Free,
 }
 
 impl AnswerType {
@@ -107,6 +109,7 @@ impl MethodKeys {
         with_timeout(millis: u64) => timeout = Some(Duration::from_millis(millis));
         with_retry_for(millis: u64) => retry_for = Some(Duration::from_millis(millis));
         answering(answer: AnswerType) => answer_type = answer;
+        taking(takes: Takes) => takes = takes;
         taking_a_signal() => takes = Takes::Signal;
         taking_nothing() => takes = Takes::Nothing;
     }

@@ -21,6 +21,7 @@ pub(crate) mod files;
 mod interface;
 pub(crate) mod json;
 pub(crate) mod port;
+pub(crate) mod reply;
 pub(crate) mod schema;
 pub(crate) mod signal;
 pub mod takes;

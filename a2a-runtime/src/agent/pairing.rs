@@ -56,9 +56,9 @@ impl TakesFeedback for takes::Answer<false> {}
 pub trait Authorizes {}
 
 #[diagnostic::on_unimplemented(
-    message = "a time passes nothing on, but the resume method takes an `#[answer]` or a `#[signal]`",
+    message = "a time passes nothing on, but the resume method takes an `#[answer]`, a `#[signal]` or a `#[result]`",
     label = "this needs a method that takes only its state",
-    note = "use `.ask` for an answer and `.wait_for` for a signal, or remove that parameter"
+    note = "use `.ask` for an answer, `.wait_for` for a signal and `.delegate` for a result, or remove that parameter"
 )]
 pub trait IsTimed {}
 
@@ -73,7 +73,7 @@ impl IsTimed for takes::Nothing {}
 pub trait TakesSignal<S> {}
 
 #[diagnostic::on_unimplemented(
-    message = "a deadline or a clean-up passes nothing on, but this resume method takes an `#[answer]` or a `#[signal]`",
+    message = "a deadline or a clean-up passes nothing on, but this resume method takes an `#[answer]`, a `#[signal]` or a `#[result]`",
     label = "this needs a method that takes only its state",
     note = "write a resume method without that parameter"
 )]
@@ -93,6 +93,32 @@ pub trait WaitsUnasked {}
 impl WaitsUnasked for takes::Nothing {}
 #[diagnostic::do_not_recommend]
 impl WaitsUnasked for takes::Signal {}
+#[diagnostic::do_not_recommend]
+impl WaitsUnasked for takes::Result {}
+
+#[diagnostic::on_unimplemented(
+    message = "`.delegate` passes on one result, but the resume method has no `#[result]` that is a `Delegated<T>`",
+    label = "this needs a method that takes the result",
+    note = "give the resume method a parameter such as `#[result] order: Delegated<Order>`; for a list, use `.delegate_all`"
+)]
+pub trait TakesResult<O> {}
+
+#[diagnostic::on_unimplemented(
+    message = "`.delegate_all` passes on a list of results, but the resume method has no `#[result]` that is one",
+    label = "this needs a method that takes the results",
+    note = "give the resume method a parameter such as `#[result] orders: Vec<Delegated<Order>>`"
+)]
+pub trait TakesResults<O> {}
+
+#[diagnostic::on_unimplemented(
+    message = "`.relay_questions` is for a delegation, but the resume method has no `#[result]`",
+    label = "no other agent is called here",
+    note = "to choose who answers a pause of your own, use `.answered_by`"
+)]
+pub trait IsDelegation {}
+
+#[diagnostic::do_not_recommend]
+impl IsDelegation for takes::Result {}
 
 #[diagnostic::on_unimplemented(
     message = "this is for a pause, but the resume method has no `#[answer]`, so nobody is asked",

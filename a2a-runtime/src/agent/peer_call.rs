@@ -1,17 +1,16 @@
 //! A call of another agent, before it is sent.
 
 use super::json;
-use super::peer_result::PeerOutput;
+use super::peer_result::{NoPublicError, PeerOutput};
 use crate::protocol::{FILE_PARAMETER, File, Message, Part};
 use serde::Serialize;
-use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 
 /// A call of another agent, whose result is a `T` and whose public errors are an `E`.
 ///
 /// Make it with a function that `a2a-build` has generated from the agent's card, or by hand. Then send it with
-/// `Connection::call`, or hand it over with [`Continuation::delegate`](crate::Continuation).
+/// `Connection::call`, or hand it over with [`Continuation::delegate`](crate::Continuation::delegate).
 ///
 /// ```
 /// use a2a_runtime::PeerCall;
@@ -21,7 +20,7 @@ use std::marker::PhantomData;
 /// let prose = PeerCall::text("What does tea cost?").to("shop");
 /// ```
 #[must_use = "a call is not sent until it is given to `Connection::call` or `.delegate`"]
-pub struct PeerCall<T = PeerOutput, E = Infallible> {
+pub struct PeerCall<T = PeerOutput, E = NoPublicError> {
     pub(crate) untyped: UntypedCall,
     types: PhantomData<fn() -> (T, E)>,
 }

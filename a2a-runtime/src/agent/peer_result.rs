@@ -1,6 +1,6 @@
 //! What comes back from another agent.
 
-use super::step::Reply;
+use super::reply::Reply;
 use crate::protocol::{Artifact, Event, Failure, File, Message, Part, Role, Task};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -75,6 +75,10 @@ pub struct PeerError {
     pub task_id: Option<String>,
 }
 
+/// The error type of a [`PeerCall`](crate::PeerCall) that knows none of its agent's errors. It has no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, thiserror::Error)]
+pub enum NoPublicError {}
+
 /// The ways in which a delegation ends with no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,7 +111,33 @@ impl PeerError {
     /// Its failure as one of the peer's public errors, such as an enum that was generated from the peer's card.
     pub fn read_as<E: DeserializeOwned>(&self) -> Option<E> {
         let is_peers_own = matches!(self.kind, PeerErrorKind::Failed | PeerErrorKind::Rejected);
-        is_peers_own.then(|| read_value(&json!(self.failure)).ok())?
+        is_peers_own.then(|| read_failure(&self.failure))?
+    }
+}
+
+pub(crate) fn read_failure<E: DeserializeOwned>(failure: &Failure) -> Option<E> {
+    read_value(&json!(failure)).ok()
+}
+
+/// How one delegated call ended, as it is kept until its method runs. Its JSON is part of the stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PeerEnding {
+    Output { artifacts: Vec<Artifact>, message: Option<Message>, task: Option<String> },
+    Error(PeerError),
+}
+
+impl PeerEnding {
+    pub(crate) fn read<T: Received>(self) -> Delegated<T> {
+        match self {
+            Self::Error(error) => Err(error),
+            Self::Output { artifacts, message, task } => {
+                T::from_output(PeerOutput { artifacts, message }).map_err(|cause| {
+                    let problem = format!("The peer's result is not of the type that was expected: {cause}.");
+                    PeerError { task_id: task, ..PeerError::new(PeerErrorKind::Unreadable, problem) }
+                })
+            }
+        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! How a method ends: with a result, a pause, a wait or a direct reply.
 
 use super::caller::Who;
-use crate::protocol::{Failure, Part};
+use super::peer_call::UntypedCall;
+use super::reply::Reply;
+use crate::protocol::{Failure, Message, Part};
 use serde_json::Value;
 use std::time::{Duration, SystemTime};
 
@@ -46,6 +48,8 @@ pub enum Until<T> {
     Review(T),
     Authorization(String),
     Wait(Wait),
+    /// With whether the method takes a list.
+    Delegation(Vec<UntypedCall>, bool),
 }
 
 /// What a [`Step`] waits for, if that is not an answer.
@@ -82,6 +86,8 @@ pub struct Onward {
     pub(crate) who: Option<Who>,
     /// The ids of those who may not.
     pub(crate) except: Vec<String>,
+    /// Who may answer the questions of a peer, if those are passed on.
+    pub(crate) relay: Option<Who>,
 }
 
 impl<T> Step<T> {
@@ -108,6 +114,12 @@ impl<T> Step<T> {
         if let Next::Later(_, Until::Wait(wait)) = &self.0 { Some(wait) } else { None }
     }
 
+    /// The peer and the message of each call that it delegates.
+    pub fn delegated(&self) -> Vec<(&str, &Message)> {
+        let Next::Later(_, Until::Delegation(calls, _)) = &self.0 else { return Vec::new() };
+        calls.iter().filter_map(|call| Some((&*call.peer, call.message.as_ref().ok()?))).collect()
+    }
+
     /// The resume method in which it goes on.
     pub fn method(&self) -> Option<&str> {
         Some(self.onward()?.to.method)
@@ -131,41 +143,6 @@ impl<T> Step<T> {
 impl<T> From<T> for Step<T> {
     fn from(output: T) -> Self {
         Self::done(output)
-    }
-}
-
-/// A direct message in place of a task. Nothing is stored, so a retry runs the skill again.
-///
-/// ```
-/// # use a2a_runtime::prelude::*;
-/// # struct Desk;
-/// #[a2a_agent]
-/// impl Desk {
-///     /// Gives the opening hours.
-///     #[skill]
-///     fn hours(&self) -> Reply {
-///         Reply::new("Nine to five.")
-///     }
-/// }
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reply(pub(crate) Vec<Part>);
-
-impl Reply {
-    /// A reply of one part.
-    pub fn new(part: impl Into<Part>) -> Self {
-        Self(vec![part.into()])
-    }
-
-    /// Adds a part.
-    pub fn and(mut self, part: impl Into<Part>) -> Self {
-        self.0.push(part.into());
-        self
-    }
-
-    /// Its parts.
-    pub fn parts(&self) -> &[Part] {
-        &self.0
     }
 }
 

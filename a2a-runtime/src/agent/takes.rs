@@ -9,6 +9,10 @@ pub enum Answer<const DECIDES: bool = false> {}
 #[derive(Debug)]
 pub enum Signal {}
 
+/// A `#[result]` of a delegation.
+#[derive(Debug)]
+pub enum Result {}
+
 /// Nothing more.
 #[derive(Debug)]
 pub enum Nothing {}

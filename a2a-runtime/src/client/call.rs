@@ -2,11 +2,11 @@
 
 use super::message::refuse_bad_answer;
 use super::rpc::Events;
-use super::{CallError, Connection, resend};
+use super::{CallError, Connection};
 use crate::agent::BoxFuture;
-use crate::protocol::{Event, Message, Part, STRUCTURED_INPUT, SendRequest};
+use crate::protocol::{Event, Message, Part, SendRequest};
 use futures_util::TryStreamExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::fmt;
 
 type Conclude<O, E> = Box<dyn FnOnce(Connection, Event) -> Result<O, CallError<E>> + Send>;
@@ -27,6 +27,8 @@ pub(super) struct ReplyHandler<O, E> {
     pub conclude: Conclude<O, E>,
     /// Whether the skill answers with a direct message. Nothing is stored then, so a resend would run it again.
     pub is_reply: bool,
+    /// The mark of the pause that the call answers.
+    pub past: Option<String>,
 }
 
 impl<O: 'static, E: Send + 'static> Call<O, E> {
@@ -63,21 +65,14 @@ impl<O: 'static, E: Send + 'static> Call<O, E> {
 
     /// Says that a person gave this answer, as a pause for a `person` requires.
     pub fn by_person(self) -> Self {
-        self.edit(|message| {
-            let tags = message.parts.iter_mut().filter_map(|part| part.metadata.get_mut(STRUCTURED_INPUT));
-            for tag in tags.filter_map(Value::as_object_mut) {
-                tag.insert("answered_by".into(), "person".into());
-            }
-        })
+        self.edit(|message| message.parts.iter_mut().for_each(Part::mark_as_persons))
     }
 
     /// Sends the call, and gives its progress and artifacts as they happen.
     pub async fn stream(self) -> Result<Updates<O, E>, CallError<E>> {
         let Self { request, handler } = self;
         let request = request.map_err(CallError::Unexpected)?;
-        let may_resend = !handler.is_reply && resend::is_recognized(&request);
-        let connection = &handler.connection;
-        let events = resend::send(may_resend, || connection.rpc.events("SendStreamingMessage", json!(request))).await?;
+        let events = handler.connection.send_streaming(request, !handler.is_reply).await?;
         Ok(Updates { events, handler, opening: None, has_moved: false })
     }
 
@@ -97,7 +92,7 @@ impl<O: 'static, E: Send + 'static> IntoFuture for Call<O, E> {
         Box::pin(async move {
             let Self { request, handler } = self;
             let request = request.map_err(CallError::Unexpected)?;
-            let reply = handler.connection.send(&request, !handler.is_reply).await?;
+            let reply = handler.connection.send(request, !handler.is_reply).await?;
             handler.handle(reply).await
         })
     }
@@ -105,11 +100,13 @@ impl<O: 'static, E: Send + 'static> IntoFuture for Call<O, E> {
 
 impl<O, E: Send + 'static> ReplyHandler<O, E> {
     async fn handle(self, mut reply: Event) -> Result<O, CallError<E>> {
-        let Self { connection, conclude, .. } = self;
+        let Self { connection, conclude, past, .. } = self;
         if let Event::Task(task) = reply {
             refuse_bad_answer(&task)?;
             let id = task.id.clone();
-            reply = Event::Task(connection.settled(task, None).await.map_err(|error| error.after_starting(Some(&id)))?);
+            reply = Event::Task(
+                connection.settled(task, past.as_deref()).await.map_err(|error| error.after_starting(Some(&id)))?,
+            );
         }
         conclude(connection, reply)
     }
@@ -137,7 +134,7 @@ pub struct Updates<O, E> {
 impl<O, E: Send + 'static> Updates<O, E> {
     /// The next event. The first is the task itself, or a direct reply.
     pub async fn next(&mut self) -> Result<Option<Event>, CallError<E>> {
-        let task_id = if let Some(Event::Task(task)) = &self.opening { Some(task.id.clone()) } else { None };
+        let task_id = self.opening.as_ref().and_then(task_id_in).map(String::from);
         let next = self.events.try_next().await.map_err(|error| error.after_starting(task_id.as_deref()));
         let Some(event) = next? else { return Ok(None) };
         self.has_moved = self.opening.is_some();
@@ -149,13 +146,22 @@ impl<O, E: Send + 'static> Updates<O, E> {
     pub async fn finish(mut self) -> Result<O, CallError<E>> {
         while self.next().await?.is_some() {}
         let Self { handler, opening, has_moved, .. } = self;
-        let reply = match opening.ok_or_else(|| CallError::transport("the stream ended early"))? {
-            Event::Task(task) if has_moved => Event::Task(
-                handler.connection.get(&task.id).await.map_err(|error| error.after_starting(Some(&task.id)))?,
-            ),
-            whole => whole,
+        let opening = opening.ok_or_else(|| CallError::transport("the stream ended early"))?;
+        // Another toolkit may open the stream of an answer with an update.
+        let reply = match task_id_in(&opening).filter(|_| has_moved || !matches!(opening, Event::Task(_))) {
+            Some(id) => Event::Task(handler.connection.get(id).await.map_err(|error| error.after_starting(Some(id)))?),
+            None => opening,
         };
         handler.handle(reply).await
+    }
+}
+
+fn task_id_in(event: &Event) -> Option<&str> {
+    match event {
+        Event::Task(task) => Some(&task.id),
+        Event::StatusUpdate(update) => Some(&update.task_id),
+        Event::ArtifactUpdate(update) => Some(&update.task_id),
+        Event::Message(_) => None,
     }
 }
 

@@ -11,11 +11,12 @@ use super::{Call, CallError, Connection, Turn};
 use crate::agent::dispatch::Probe;
 use crate::agent::failure::SkillError;
 use crate::agent::json;
-use crate::agent::step::{Reply, Step};
+use crate::agent::peer_result::{PeerOutput, Received};
+use crate::agent::reply::Reply;
+use crate::agent::step::Step;
 use crate::protocol::{FILE_PARAMETER, Failure, File, Message, Part};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::any::TypeId;
 use std::convert::Infallible;
 
@@ -92,7 +93,7 @@ pub fn start<T: 'static, E: 'static, const PAUSES: bool>(
     skill: &str,
     arguments: Result<Value, String>,
     files: &[Option<&str>],
-    output: fn(&[Part]) -> Result<T, String>,
+    output: fn(PeerOutput) -> Result<T, String>,
     error: fn(&Failure) -> Option<E>,
 ) -> SkillCall<T, E, PAUSES>
 where
@@ -103,13 +104,15 @@ where
         .and_then(|arguments| parts(arguments, files))
         .map(|parts| request(Message { parts, metadata, ..Message::default() }))
         .map_err(|cause| format!("The arguments cannot be written as JSON: {cause}."));
-    let conclude = Box::new(move |connection, reply| Reader { output, error }.turn(connection, reply)?.awaited());
+    let conclude =
+        Box::new(move |connection, reply| Reader { output, error, is_own: true }.turn(connection, reply)?.awaited());
     Call {
         request,
         handler: ReplyHandler {
             connection: connection.clone(),
             conclude,
             is_reply: TypeId::of::<T>() == TypeId::of::<Reply>(),
+            past: None,
         },
     }
 }
@@ -140,39 +143,8 @@ pub trait Sent {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> Sent for T {}
 
-#[diagnostic::on_unimplemented(
-    message = "the typed client cannot read `{Self}`",
-    label = "needs `Deserialize`",
-    note = "add `#[derive(serde::Deserialize)]` to the type, or remove `client` from `#[a2a_agent]`"
-)]
-pub trait Received: Sized {
-    fn from_parts(parts: &[Part]) -> Result<Self, String>;
-}
-
-pub fn received<T: Received>(parts: &[Part]) -> Result<T, String> {
-    T::from_parts(parts)
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned> Received for T {
-    fn from_parts(parts: &[Part]) -> Result<T, String> {
-        let read = |value: &Value| T::deserialize(value).map_err(|cause| cause.to_string());
-        match (parts.iter().find_map(Part::as_data), parts.iter().find_map(Part::as_text)) {
-            (Some(data), _) => read(data),
-            // JSON's `null` comes as text alone, and `()` leaves its preview behind.
-            (None, Some(text @ "null\n")) => read(&Value::Null).or_else(|_| read(&text.into())),
-            (None, Some(text)) => read(&text.into()).or_else(|cause| read(&Value::Null).map_err(|_| cause)),
-            (None, None) if parts.is_empty() => read(&Value::Null).or_else(|_| read(&json!([]))),
-            (None, None) => read(&json!(parts)).or_else(|_| read(&json!(parts[0]))),
-        }
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl Received for Reply {
-    fn from_parts(parts: &[Part]) -> Result<Self, String> {
-        Ok(Self(parts.into()))
-    }
+pub fn received<T: Received>(output: PeerOutput) -> Result<T, String> {
+    T::from_output(output)
 }
 
 /// Chosen by autoref, like the traits in `agent::dispatch`.

@@ -15,7 +15,12 @@ pub(super) fn request(message: Message) -> SendRequest {
 pub(super) fn answer_request(pause: &Pause, answer: &impl Serialize) -> Result<SendRequest, String> {
     let answer = json::write(answer).map_err(|cause| format!("The answer cannot be written as JSON: {cause}."))?;
     let parts = pause.parts_of_answer(if pause.takes_files { answer } else { as_object(answer, &pause.schema) });
-    Ok(request(Message { task_id: Some(pause.task_id.clone()), parts, ..Message::default() }))
+    Ok(request(Message {
+        task_id: Some(pause.task_id.clone()),
+        context_id: pause.context_id.clone(),
+        parts,
+        ..Message::default()
+    }))
 }
 
 /// An answer whose type is not always an object is published as the one property of a closed object.
@@ -35,5 +40,7 @@ fn as_object(answer: Value, form: &Value) -> Value {
 /// The server meets a bad or stale answer with the pending pause again, in a message that it keeps out of the history.
 pub(super) fn refuse_bad_answer<E>(task: &Task) -> Result<(), CallError<E>> {
     let is_kept = task.status.message.as_ref().is_some_and(|message| task.history.contains(message));
-    task.pause().filter(|_| !is_kept).map_or(Ok(()), |pending| Err(CallError::BadAnswer(pending.question)))
+    task.pause()
+        .filter(|pause| pause.is_of_this_toolkit() && !is_kept)
+        .map_or(Ok(()), |pending| Err(CallError::BadAnswer(pending.question)))
 }

@@ -4,6 +4,8 @@
 //! each skill. A method gives a [`Call`]. Awaiting it gives the skill's result or, if the skill can
 //! pause, a [`Turn`].
 //!
+//! Any other agent is reached with [`Connection::discover`], and called with a [`PeerCall`](crate::PeerCall).
+//!
 //! - A call is sent only when it is awaited or streamed.
 //! - A message is sent again only if the server would recognize it, so a resend runs nothing twice.
 //! - Calls over HTTP need only the feature `client`. `Connection::in_process` needs `server` too.
@@ -33,13 +35,19 @@
 //! ```
 
 mod call;
+mod card;
 mod connection;
 mod error;
 #[allow(missing_docs)]
 pub(crate) mod generated;
+mod interface;
+#[cfg(feature = "server")]
+mod link;
 mod message;
+mod peer_call;
 mod resend;
 mod rpc;
+mod transport;
 mod turn;
 
 pub use call::{Call, Updates};

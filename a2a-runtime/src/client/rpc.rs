@@ -1,138 +1,139 @@
-//! JSON-RPC requests, and their replies as values or as streams of events.
+//! Requests to an agent, and their replies as values or as streams of events.
 
+use super::card::{self, Card};
 use super::error::CallError;
-use crate::agent::BoxError;
-use crate::agent::card::shortened;
-use crate::protocol::{Error, ErrorKind, Event, Violation};
-use bytes::Bytes;
+use super::interface::{Binding, Interface, Operation};
+use super::transport::{Body, ReplyLimits, Request, Transport};
+use crate::protocol::Event;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, future};
-use http::header::{CONTENT_TYPE, HeaderValue};
-use http::{HeaderMap, Response};
-use http_body_util::BodyExt;
-use http_body_util::combinators::UnsyncBoxBody;
-use serde::Deserialize;
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
+use http::{HeaderMap, Method, Response, StatusCode};
+use reqwest::Url;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use sse_stream::SseStream;
-use std::io;
-#[cfg(feature = "server")]
-use {tower::ServiceExt, tracing::Instrument};
+use serde_json::Value;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-#[cfg(feature = "server")]
-pub const IN_PROCESS_PATH: &str = "/a2a";
-
-/// The body of a reply, from either transport.
-type Body = UnsyncBoxBody<Bytes, io::Error>;
+/// How long a card is used before it is read again.
+const CARD_LIFETIME: Duration = Duration::from_secs(300);
 
 pub type Events<E> = BoxStream<'static, Result<Event, CallError<E>>>;
 
-#[derive(Clone)]
-pub enum Transport {
-    Http(reqwest::Client, reqwest::Url),
-    #[cfg(feature = "server")]
-    InProcess(axum::Router),
-}
-
-impl Transport {
-    async fn post(&self, headers: HeaderMap, body: String) -> Result<Response<Body>, BoxError> {
-        Ok(match self {
-            Self::Http(client, endpoint) => {
-                let response = client.post(endpoint.clone()).headers(headers).body(body).send().await?;
-                Response::from(response).map(|body| body.map_err(io::Error::other).boxed_unsync())
-            }
-            #[cfg(feature = "server")]
-            Self::InProcess(router) => {
-                let mut request = http::Request::post(IN_PROCESS_PATH).body(body)?;
-                *request.headers_mut() = headers;
-                // In a task of its own, as a server would run it, so that its step goes on while this is not polled.
-                let response = tokio::spawn(router.clone().oneshot(request).in_current_span()).await??;
-                response.map(|body| body.map_err(io::Error::other).boxed_unsync())
-            }
-        })
-    }
-}
-
-/// A JSON-RPC endpoint, and the headers that every request to it carries.
+/// An agent's address, and the headers that every request to it carries.
 #[derive(Clone)]
 pub struct Rpc {
-    pub transport: Transport,
+    transport: Transport,
+    /// As the host has named it.
+    pub url: Url,
+    /// Whether the card says where requests go. If not, `url` is the JSON-RPC endpoint of an agent of this toolkit.
+    pub is_discovered: bool,
     pub headers: HeaderMap,
+    /// The origins beside that of `url` which may get the headers.
+    pub trusted: Vec<Url>,
+    pub limits: ReplyLimits,
+    card: Arc<Mutex<Option<(Instant, Arc<Card>)>>>,
 }
 
 impl Rpc {
-    pub fn new(transport: Transport) -> Self {
-        Self { transport, headers: HeaderMap::new() }
+    pub fn new(transport: Transport, url: Url, is_discovered: bool) -> Self {
+        let limits = if is_discovered { ReplyLimits::DEFAULT } else { ReplyLimits::NONE };
+        Self {
+            transport,
+            url,
+            is_discovered,
+            headers: HeaderMap::new(),
+            trusted: Vec::new(),
+            limits,
+            card: Arc::default(),
+        }
     }
 
-    pub async fn request<T: DeserializeOwned, E>(&self, method: &str, params: Value) -> Result<T, CallError<E>> {
-        let response = self.post(method, params).await.map_err(CallError::Transport)?;
-        read_body(response).await
+    pub async fn request<T: DeserializeOwned, E>(&self, operation: Operation<'_>) -> Result<T, CallError<E>> {
+        let interface = self.interface().await?;
+        let reply = async {
+            let response = self.send(&interface, operation, "application/json").await?;
+            let (status, body) = (response.status(), self.limits.read(response.into_body()).await?);
+            interface.read(status, &body, matches!(operation, Operation::Send(_)))
+        };
+        self.limits.in_time(reply).await
     }
 
-    pub async fn events<E: Send + 'static>(&self, method: &str, params: Value) -> Result<Events<E>, CallError<E>> {
-        let response = self.post(method, params).await.map_err(CallError::Transport)?;
-        let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+    pub async fn events<E: Send + 'static>(&self, operation: Operation<'_>) -> Result<Events<E>, CallError<E>> {
+        let interface = self.interface().await?;
+        let response = self.limits.in_time(self.send(&interface, operation, "text/event-stream")).await?;
+        let (status, media_type) = (response.status(), response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes));
         if !media_type.is_some_and(|media_type| media_type.starts_with(b"text/event-stream")) {
             // A refusal before the first event is a plain reply.
-            return Ok(futures_util::stream::iter([Ok(read_body(response).await?)]).boxed());
+            let body = self.limits.in_time(self.limits.read(response.into_body())).await?;
+            return Ok(futures_util::stream::iter([Ok(interface.read(status, &body, true)?)]).boxed());
         }
-        let frames = SseStream::new(response.into_body()).map_err(CallError::transport);
-        let events =
-            frames.try_filter_map(|frame| future::ready(frame.data.map(|data| read(data.as_bytes())).transpose()));
+        let events = self.limits.frames(response.into_body()).try_filter_map(move |frame| {
+            future::ready(frame.data.map(|data| interface.read(status, data.as_bytes(), true)).transpose())
+        });
         Ok(events.boxed())
     }
 
-    async fn post(&self, method: &str, params: Value) -> Result<Response<Body>, BoxError> {
-        let mut headers = self.headers.clone();
+    async fn send<E>(
+        &self,
+        interface: &Interface,
+        operation: Operation<'_>,
+        accept: &'static str,
+    ) -> Result<Response<Body>, CallError<E>> {
+        let ((method, url, body), mut headers) = (interface.request(operation)?, self.headers.clone());
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert("a2a-version", HeaderValue::from_static("1.0"));
-        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        self.transport.post(headers, body.to_string()).await
+        headers.insert(ACCEPT, HeaderValue::from_static(accept));
+        headers.insert("a2a-version", HeaderValue::from_static(interface.version()));
+        self.transport.exchange(Request { method, url, headers, body }).await.map_err(CallError::Transport)
     }
-}
 
-async fn read_body<T: DeserializeOwned, E>(response: Response<Body>) -> Result<T, CallError<E>> {
-    let status = response.status();
-    let body = response.into_body().collect().await.map_err(CallError::transport)?.to_bytes();
-    read(&body).map_err(|error| match error {
-        // A proxy says so when the server broke off, which it may have done after the call had run.
-        CallError::Unexpected(text) if status.is_server_error() => {
-            CallError::transport(format!("HTTP {status}. {text}"))
+    pub async fn interface<E>(&self) -> Result<Interface, CallError<E>> {
+        if !self.is_discovered {
+            return Ok(Interface { url: self.url.clone(), binding: Binding::JsonRpc, tenant: None });
         }
-        CallError::Unexpected(text) if !status.is_success() => CallError::Unexpected(format!("HTTP {status}. {text}")),
-        other => other,
-    })
-}
-
-#[derive(Deserialize)]
-struct Reply<T> {
-    result: Option<T>,
-    error: Option<Value>,
-}
-
-fn read<T: DeserializeOwned, E>(body: &[u8]) -> Result<T, CallError<E>> {
-    let unexpected = |cause: &dyn std::fmt::Display| {
-        let start = shortened(&String::from_utf8_lossy(body), 200);
-        CallError::Unexpected(format!("The reply is not that of an agent's JSON-RPC endpoint ({cause}): {start:?}"))
-    };
-    match serde_json::from_slice(body).map_err(|cause| unexpected(&cause))? {
-        Reply { result: Some(result), .. } => Ok(result),
-        Reply { error, .. } => Err(match error.as_ref().and_then(refusal) {
-            Some(error) if [ErrorKind::Interrupted, ErrorKind::Repeated].contains(&error.kind) => {
-                CallError::Interrupted(error)
-            }
-            Some(error) => CallError::Refused(error),
-            None => unexpected(&"no result"),
-        }),
+        let is_trusted = |url: &Url| self.trusted.iter().chain([&self.url]).any(|named| named.origin() == url.origin());
+        let none = "The agent's card has no interface that this client speaks: A2A 1.0 over JSON-RPC or REST, or 0.3 over JSON-RPC.";
+        let interface = self.card().await?.interface(is_trusted).ok_or_else(|| CallError::Unexpected(none.into()))?;
+        if is_trusted(&interface.url) || (self.headers.is_empty() && card::may_lead(&self.url, &interface.url)) {
+            return Ok(interface);
+        }
+        let origin = interface.url.origin().ascii_serialization();
+        Err(CallError::Unexpected(format!(
+            "The agent's card sends requests to another origin, so nothing was sent. If that is right, add `.trusting({origin:?})`."
+        )))
     }
-}
 
-fn refusal(error: &Value) -> Option<Error> {
-    // Several kinds share a code, so the reason decides.
-    let detail = |key| error["data"].as_array()?.iter().find_map(|detail| detail.get(key));
-    let kind = ErrorKind::of_reason(detail("reason")?.as_str()?)?;
-    let violations = detail("fieldViolations").and_then(|list| Vec::<Violation>::deserialize(list).ok());
-    let task_id = detail("metadata").and_then(|metadata| metadata["taskId"].as_str()).map(Into::into);
-    Some(Error { violations: violations.unwrap_or_default(), task_id, ..kind.because(error["message"].as_str()?) })
+    pub async fn card<E>(&self) -> Result<Arc<Card>, CallError<E>> {
+        let kept = self.card.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some((_, card)) = kept.filter(|(read_at, _)| read_at.elapsed() < CARD_LIFETIME) {
+            return Ok(card);
+        }
+        let card = Arc::new(ReplyLimits::DEFAULT.in_time(self.read_card()).await?);
+        *self.card.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), card.clone()));
+        Ok(card)
+    }
+
+    /// With no version in the request, an agent gives the card that has all of its interfaces.
+    async fn read_card<E>(&self) -> Result<Card, CallError<E>> {
+        let mut status = StatusCode::NOT_FOUND;
+        for url in card::places(&self.url) {
+            let request = Request { method: Method::GET, url, headers: self.headers.clone(), body: String::new() };
+            let response = self.transport.exchange(request).await.map_err(CallError::Transport)?;
+            status = response.status();
+            if status.is_success() {
+                let card = serde_json::from_slice(&ReplyLimits::DEFAULT.read(response.into_body()).await?)
+                    .ok()
+                    .filter(Value::is_object);
+                return card
+                    .map(Card)
+                    .ok_or_else(|| CallError::Unexpected("The agent's card is not a JSON object.".into()));
+            }
+            if ![StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status) {
+                break;
+            }
+        }
+        let hint =
+            if status.is_redirection() { " Redirects are not followed, so name the URL that it leads to." } else { "" };
+        Err(CallError::Unexpected(format!("The agent's card cannot be read: HTTP {status}.{hint}")))
+    }
 }

@@ -3,7 +3,8 @@
 use super::call::ReplyHandler;
 use super::message::answer_request;
 use super::{Call, CallError, Connection};
-use crate::protocol::{Event, Failure, Part, Pause, PauseKind, Task, TaskState};
+use crate::agent::peer_result::PeerOutput;
+use crate::protocol::{Event, Failure, Pause, PauseKind, Task, TaskState};
 use serde::Serialize;
 use serde_json::json;
 use std::fmt;
@@ -60,7 +61,7 @@ impl<T, E> Paused<T, E> {
 
     /// The draft that waits for a review.
     pub fn draft(&self) -> Option<T> {
-        (self.reader.output)(output(self.task())).ok().filter(|_| self.takes_acceptance())
+        (self.reader.output)(own_output(self.task())).ok().filter(|_| self.takes_acceptance())
     }
 
     /// A review does, and so does its next round while that waits for its budget.
@@ -77,7 +78,7 @@ impl<T: 'static, E: Send + 'static> Paused<T, E> {
         let conclude = Box::new(move |connection, reply| reader.turn(connection, reply));
         Call {
             request: answer_request(self.pause(), &answer),
-            handler: ReplyHandler { connection, conclude, is_reply: false },
+            handler: ReplyHandler { connection, conclude, is_reply: false, past: Some(self.pause().mark.clone()) },
         }
     }
 
@@ -124,7 +125,7 @@ impl<T: 'static, E: Send + 'static> Paused<T, E> {
 
     /// Waits until someone else has answered, and then until the task pauses again or ends.
     pub async fn wait(&self) -> Result<Turn<T, E>, CallError<E>> {
-        let task = self.connection.settled(self.task().clone(), Some(&self.pause().effect_id)).await?;
+        let task = self.connection.settled(self.task().clone(), Some(&self.pause().mark)).await?;
         self.reader.turn(self.connection.clone(), Event::Task(task))
     }
 
@@ -146,28 +147,36 @@ impl<T, E> fmt::Debug for Paused<T, E> {
 
 /// How to read a skill's result and its public errors.
 pub(super) struct Reader<T, E> {
-    pub output: fn(&[Part]) -> Result<T, String>,
+    pub output: fn(PeerOutput) -> Result<T, String>,
     pub error: fn(&Failure) -> Option<E>,
+    /// Whether the result is the artifact `output` or nothing, as in this toolkit.
+    pub is_own: bool,
 }
 
 impl<T, E> Reader<T, E> {
     pub fn turn(self, connection: Connection, reply: Event) -> Result<Turn<T, E>, CallError<E>> {
-        let done = |parts| {
+        let done = |output| {
             let unreadable = |cause| CallError::Unexpected(format!("The result is not of the skill's type: {cause}."));
-            (self.output)(parts).map(Turn::Done).map_err(unreadable)
+            (self.output)(output).map(Turn::Done).map_err(unreadable)
         };
         let task = match reply {
-            Event::Message(message) => return done(&message.parts),
+            Event::Message(message) => return done(PeerOutput { artifacts: Vec::new(), message: Some(message) }),
             Event::Task(task) => task,
             _ => return Err(CallError::Unexpected("The reply is neither a task nor a message.".into())),
         };
         match (task.status.state, task.pause(), task.failure()) {
-            (TaskState::Completed, ..) => done(output(&task)),
+            (TaskState::Completed, ..) if self.is_own => done(own_output(&task)),
+            (TaskState::Completed, ..) => done(PeerOutput::of(Event::Task(task)).unwrap_or_default()),
             (TaskState::Canceled, ..) => Err(CallError::Canceled),
             (_, Some(pause), _) => {
                 Ok(Turn::Paused(Paused { connection, state: Box::new((task, pause)), reader: self }))
             }
             (_, _, Some(failure)) => Err((self.error)(&failure).map_or(CallError::Failed(failure), CallError::Skill)),
+            (state @ (TaskState::Failed | TaskState::Rejected), ..) => {
+                let code = if state == TaskState::Failed { "failed" } else { "rejected" };
+                let said = task.status.message.as_ref().and_then(|message| message.text());
+                Err(CallError::Failed(Failure::new(code, said.unwrap_or("The agent gives no reason.".into()))))
+            }
             (state, ..) => Err(CallError::Unexpected(format!("The task is in {}, and says no more.", state.as_str()))),
         }
     }
@@ -181,6 +190,7 @@ impl<T, E> Clone for Reader<T, E> {
 
 impl<T, E> Copy for Reader<T, E> {}
 
-fn output(task: &Task) -> &[Part] {
-    task.artifacts.iter().find(|artifact| artifact.name == "output").map_or(&[], |artifact| &artifact.parts)
+fn own_output(task: &Task) -> PeerOutput {
+    let artifacts = task.artifacts.iter().filter(|artifact| artifact.name == "output").cloned().collect();
+    PeerOutput { artifacts, message: None }
 }

@@ -14,6 +14,7 @@ pub struct Alarms {
     pub tasks: Alarm,
     pub signals: Alarm,
     pub clean_ups: Alarm,
+    pub peer_cancels: Alarm,
 }
 
 impl Alarm {

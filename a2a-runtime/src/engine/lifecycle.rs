@@ -43,7 +43,7 @@ pub async fn start(
     let pushes = options.push.is_some();
     #[cfg(not(feature = "push"))]
     let pushes = false;
-    let Options { limits, clock, is_public, chooser, budget, .. } = options;
+    let Options { limits, clock, is_public, chooser, budget, peers, .. } = options;
     let engine = Arc::new(Engine {
         steps: Steps::new(limits.running_steps),
         memory: Memory::new(&limits),
@@ -54,6 +54,7 @@ pub async fn start(
             has_budget: budget.is_some(),
             model,
             chooser,
+            peers: peers.keys().cloned().collect(),
             secret,
             is_public,
         },
@@ -72,6 +73,7 @@ pub async fn start(
         times,
         clock,
         budget,
+        peers,
     });
     sweep::start(&engine).await?;
     retention::start(&engine);

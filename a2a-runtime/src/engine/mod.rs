@@ -29,6 +29,9 @@ mod lifecycle;
 mod memory;
 pub mod operations;
 mod owed;
+#[cfg_attr(not(feature = "client"), allow(dead_code))]
+mod peer;
+mod peer_cancels;
 mod quota;
 mod reader;
 mod readiness;
@@ -43,12 +46,15 @@ mod steps;
 mod stranded;
 mod sweep;
 mod tally;
+mod visits;
 mod wakes;
 
 pub use happening::Happening;
 pub use idle::{advance, until_idle};
 pub use lifecycle::{shut_down, start};
 pub use memory::Reservation;
+#[cfg(feature = "client")]
+pub use peer::{Link, Peer, Trouble};
 pub use readiness::is_ready;
 pub use signals::set as set_signal;
 pub use state::{Engine, Options, Times};

@@ -120,8 +120,13 @@ impl Repository {
                 self.tell_others(DUE_SOON, record.id, wake.as_micros().cast_unsigned());
             }
         }
-        let owed = write.edits.iter().map(Edit::item).filter(|item| item.kind == ItemKind::OWED_CLEAN_UPS);
-        owed.filter_map(|item| item.due).for_each(|due| self.alarms.clean_ups.set(due));
+        for item in write.edits.iter().map(Edit::item) {
+            match (item.kind, item.due) {
+                (ItemKind::OWED_CLEAN_UPS, Some(due)) => self.alarms.clean_ups.set(due),
+                (ItemKind::PEER_CANCEL, Some(due)) => self.alarms.peer_cancels.set(due),
+                _ => {}
+            }
+        }
     }
 
     pub fn tell_host(&self, happening: Happening) {

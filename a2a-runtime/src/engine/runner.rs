@@ -8,17 +8,18 @@ use super::reader::Reader;
 use super::run_to_end::run_to_end;
 use super::state::Engine;
 use super::steps::{StepPlace, Turn};
-use super::{facts, owed};
+use super::{facts, owed, peer_cancels, visits};
 use crate::agent::BoxFuture;
 use crate::agent::step::Ending;
 use crate::budget::{Charge, Verdict};
 use crate::causes::causes;
 use crate::machine::job::{Terms, Work};
 use crate::machine::step::{self, Charged, Ended, Ran};
-use crate::machine::{Job, Transition, emit};
+use crate::machine::{Job, Transition, emit, visit};
 use crate::protocol::{Result, Stage};
 use crate::task::call::Call;
 use crate::task::change::{Change, NextVersion};
+use crate::task::delegation::Leg;
 use crate::task::phase::Running;
 use crate::task::record::Record;
 use futures_util::FutureExt;
@@ -163,8 +164,10 @@ impl Runner {
             // Entered only for the author's code and its outcome, since entering is not free.
             let span =
                 tracing::info_span!("step", name = running.step, task = %self.record.id, effect = %running.effect);
+            let mut late = Vec::new();
             let next = match running.stage {
                 Stage::Budget => Box::pin(self.charge(job, &running).instrument(span.clone())).await,
+                Stage::Delegate => Box::pin(self.visit(*job, &mut late).instrument(span.clone())).await,
                 _ => self.work(*job, &running, &span).await,
             };
             let oldest_clean_up = self.record.clean_ups.first().copied();
@@ -172,6 +175,9 @@ impl Runner {
                 Some((version, following)) => self.commit(version).await.map(|()| following),
                 None => None,
             };
+            if committed.is_none() && !late.is_empty() {
+                Box::pin(peer_cancels::add_late(&self.engine, self.record.id, late)).await;
+            }
             // Its own last change, or that of whoever took the task away, may have abandoned the skill's call.
             let may_be_abandoned = committed.is_none() || self.record.clean_ups.is_empty();
             if let (body, Some(oldest)) = (self.last_body.take(), oldest_clean_up.filter(|_| may_be_abandoned)) {
@@ -228,6 +234,20 @@ impl Runner {
             }
         };
         Some(step::charged(&engine.setup, self.change(), running, job, charged))
+    }
+
+    /// A cancel does not cut a visit off, since only its end tells which tasks the peers have begun. Those go in `begun`.
+    async fn visit(&self, Job { call, work, .. }: Job, begun: &mut Vec<Leg>) -> Option<Transition> {
+        let Work::Visit(due) = work else { return None };
+        let visited = tokio::select! {
+            visited = visits::make(&self.engine, &call, due) => visited,
+            () = self.watch.closed() => return None,
+        };
+        begun.extend(visited.iter().filter_map(|(_, leg, report)| visit::to_cancel(leg, report)));
+        let reports = visited.into_iter().map(|(place, _, report)| (place, report)).collect();
+        let mut next = Transition::from(self.change());
+        visit::ended(&self.engine.setup, &mut next, call, reports, !self.engine.work.is_closed());
+        Some(next)
     }
 
     /// Runs the job's body, commits what it emits, and returns the transition for how it ended.

@@ -3,6 +3,7 @@
 use super::fault::Fault;
 use super::history::Histories;
 use super::memory::Memory;
+use super::peer::Peer;
 use super::quota::Quotas;
 use super::repository::Repository;
 use super::steps::Steps;
@@ -15,6 +16,7 @@ use crate::limits::Limits;
 use crate::machine::Setup;
 use crate::random;
 use crate::task::ids::Now;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::sync::Mutex;
@@ -32,6 +34,7 @@ pub struct Options {
     pub is_public: bool,
     pub chooser: Option<Chooser>,
     pub budget: Option<Box<dyn Budget>>,
+    pub peers: BTreeMap<String, Peer>,
     #[cfg(feature = "model")]
     pub model: Option<crate::model::ModelLoop>,
     #[cfg(feature = "push")]
@@ -66,6 +69,7 @@ pub struct Engine {
     pub(super) last_readiness: Mutex<Option<(Instant, bool)>>,
     /// Whether anything has been deleted since the store was last scrubbed.
     pub(super) owes_scrub: AtomicBool,
+    pub(super) peers: BTreeMap<String, Peer>,
     pub(super) budget: Option<Box<dyn Budget>>,
     #[cfg(feature = "model")]
     pub(super) model: Option<crate::model::ModelLoop>,

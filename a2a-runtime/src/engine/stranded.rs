@@ -14,7 +14,9 @@ impl Stranded {
     pub fn note(&self, method: Option<&str>, task: Uuid) {
         if lock(&self.0).insert(method.map(Into::into)) {
             let cause = match method {
-                Some(method) => format!("`{method}` is gone, or its state has changed"),
+                Some(method) => {
+                    format!("`{method}` is gone, its state has changed, or the host has not named its peer")
+                }
                 None => "its method does not take the value of its signal".into(),
             };
             tracing::warn!(%task, "a call is due, but is left for a build that can run it: {cause}");

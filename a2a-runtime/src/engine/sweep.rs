@@ -7,7 +7,7 @@ use super::reader::Reader;
 use super::repository::{CHANGED, CONTENDED, DUE_SOON, unless_lost};
 use super::runner::launch_unattended;
 use super::state::Engine;
-use super::{clean_ups, damaged, signals, start_up_report, wakes};
+use super::{clean_ups, damaged, peer_cancels, signals, start_up_report, wakes};
 use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
 use crate::store::{Hint, Uuid};
@@ -23,6 +23,7 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
     background::on_alarm(engine, alarms.tasks.clone(), wakes::pass);
     background::on_alarm(engine, alarms.signals.clone(), signals::pass);
     background::on_alarm(engine, alarms.clean_ups.clone(), clean_ups::pass);
+    background::on_alarm(engine, alarms.peer_cancels.clone(), peer_cancels::pass);
     background::spawn(engine, start_up_report::log);
     if let Some(sharing) = engine.tasks.store.sharing() {
         background::repeat(engine, POLL, catch_up);
@@ -54,7 +55,7 @@ async fn settle(engine: Arc<Engine>, id: Uuid, version: u64) -> Result<()> {
     let last_call = if is_in_log { unless_lost(reader.last_call().await)?.flatten() } else { None };
     let Some(next) = wake::cut_off(&engine.setup, &record, last_call, engine.now()) else { return Ok(()) };
     if let Some(settled) = launch_unattended(engine, next).await? {
-        let fate = if settled.running().is_some() { "runs again" } else { "has failed" };
+        let fate = if settled.state.is_terminal() { "has failed" } else { "runs again" };
         tracing::warn!(task = %id, "the step `{}` was cut off and {fate}", running.step);
     }
     Ok(())

@@ -10,6 +10,7 @@ use crate::machine::job::stranded_call;
 use crate::machine::wake::{self, Due};
 use crate::protocol::Error;
 use crate::store::{ItemKind, Uuid};
+use crate::task::delegation::Delegation;
 use crate::task::record::Record;
 use crate::task::signal::SetSignal;
 use crate::task::{footprint, format};
@@ -50,8 +51,10 @@ pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
             loaded => loaded?,
         };
         let mut memory = engine.memory.reservation(&record.owner);
-        memory.try_grow(footprint::of_call(record.bytes_with_files()))?;
-        let record = with_files(&engine, record).await?;
+        let only_polls = |delegation: &Delegation| delegation.only_polls() && engine.clock.now() < delegation.expires;
+        let needs_files = !record.phase.delegation().is_some_and(only_polls);
+        memory.try_grow(footprint::of_call(if needs_files { record.bytes_with_files() } else { record.body_bytes }))?;
+        let record = if needs_files { with_files(&engine, record).await? } else { record };
         let signal = signal_for(&engine, &record).await?;
         let next = match wake::due(&engine.setup, &record, signal, engine.now()) {
             Due::Now(next) => next,

@@ -141,6 +141,10 @@ impl Question<'_> {
             (PauseKind::Budget, ..) if self.has_draft && self.accepts_in_so_many_words(statement) => Meaning::Accept,
             (PauseKind::Auth | PauseKind::Budget | PauseKind::Model, ..) => Meaning::GoOn,
             (PauseKind::Input, _, Some(callable)) if callable.method.answer_type == AnswerType::Unit => Meaning::GoOn,
+            (_, Statement::Empty, Some(callable)) if callable.method.answer_type == AnswerType::Free => {
+                return Err(Problem::new("the message is empty"));
+            }
+            (PauseKind::Input, _, Some(callable)) if callable.method.answer_type == AnswerType::Free => Meaning::GoOn,
             (_, Statement::Unusable(why), _) => return Err(Problem::new(*why)),
             (PauseKind::Review, ..) => return self.review(statement),
             (_, Statement::Empty, _) => return Err(Problem::new("the message is empty")),

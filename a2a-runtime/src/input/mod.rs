@@ -19,6 +19,7 @@ mod losses;
 mod outline;
 mod problem;
 mod pruning;
+pub mod relayed;
 mod shape;
 mod spelling;
 pub mod statements;

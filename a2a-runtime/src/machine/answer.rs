@@ -2,16 +2,18 @@
 
 use super::access::{Access, Actor};
 use super::begin::begin_step;
+use super::delegation::question_of;
 use super::job::can_resume;
 use super::permission::Attempt;
 pub use super::permission::Refusal;
+use super::relay::pass_on;
 use super::start::keep_output_modes;
 use super::{Job, Sending, Setup, Transition, finish};
 use crate::agent::abandoned::Why;
 use crate::agent::approval::Decision;
 use crate::agent::keys::AnswerType;
 use crate::input::Problem;
-use crate::input::answer::Meaning;
+use crate::input::answer::{Meaning, Question};
 use crate::input::catalog::Callable;
 use crate::input::statements::Statements;
 use crate::protocol::{Error, ErrorKind, Failure, Metadata, Outcome, PauseKind, Stage, TaskState};
@@ -50,15 +52,18 @@ pub fn answer(
     if first_met != Some(paused.effect) {
         return Err(Refusal::Late(Problem::new("another answer came first, and this is a new question")));
     }
-    let attempt = Attempt { setup, record, paused, actor, access, sending };
-    let (meaning, reads_as_grant) = understand(&attempt, now)?;
+    let relayed = question_of(&paused.call);
+    let attempt = Attempt { setup, record, paused, actor, access, sending, relayed: relayed.as_ref() };
+    let said = Statements::find(&sending.message, paused, sending.structured_input)?;
+    let (meaning, reads_as_grant) = understand(&attempt, &said, now)?;
 
     let (mut next, mut call) = (Transition::from(Change::after(record, now)), paused.call.clone());
     next.change.record.last_grant = reads_as_grant.then_some(now.time);
     if is_kept(&attempt, &meaning) {
         let place = next.change.receive(&sending.message);
         // A call that was only held up keeps the message that it was made from.
-        if matches!(meaning, Meaning::Value(_)) || (matches!(call.target, Target::Resume(_)) && call.answer.is_null()) {
+        let is_own_answer = matches!(call.target, Target::Resume(_)) && call.answer.is_null();
+        if relayed.is_none() && (matches!(meaning, Meaning::Value(_)) || is_own_answer) {
             call.message = place;
             call.metadata = if access == Access::Owner { sending.metadata.clone() } else { Metadata::new() };
         }
@@ -71,7 +76,17 @@ pub fn answer(
         next.change.record.answered_by = Some(actor.as_answerer());
     }
     let granted = if let Meaning::Decision(decision, _) = &meaning { Some(decision.granted) } else { None };
-    apply(&attempt, &mut next, call, meaning)?;
+    match meaning {
+        // The owner has refused what an approver was asked for, and the peer's question takes no denial.
+        Meaning::Decision(..) if relayed.is_some() && paused.kind != PauseKind::Approval => {
+            next.change.cancel(Why::Denied, None);
+        }
+        _ if call.delegation.is_some() && meaning != Meaning::Cancel => {
+            check_room(setup, record)?;
+            pass_on(&attempt, &mut next, call, meaning, said.by_person)?;
+        }
+        _ => apply(&attempt, &mut next, call, meaning)?,
+    }
     if let (Actor::Caller(approver), Access::Approver) = (actor, access) {
         let Record { past_answers, state, .. } = &mut *next.change.record;
         past_answers.drain(..past_answers.len().saturating_sub(MOST_PAST_ANSWERS - 1));
@@ -98,17 +113,16 @@ fn takes_no_message(record: &Record) -> Error {
 }
 
 /// What the message means, if its sender may say so, and whether it would read as a grant.
-fn understand(attempt: &Attempt, now: Now) -> Result<(Meaning, bool), Refusal> {
+fn understand(attempt: &Attempt, said: &Statements, now: Now) -> Result<(Meaning, bool), Refusal> {
     let Attempt { setup, paused, access, sending, .. } = *attempt;
-    let said = Statements::find(&sending.message, paused, sending.structured_input)?;
     attempt.check_is_no_call()?;
-    let question = setup.question(paused, sending);
-    let as_decision = question.as_decision(&said);
+    let question = Question { callable: attempt.callable(), ..setup.question(paused, sending) };
+    let as_decision = question.as_decision(said);
     let reads_as_grant = as_decision.as_ref().is_some_and(|decision| decision.granted);
     let meaning = match (as_decision, paused.who.is_approver(), access) {
         // The owner can always refuse, whatever the approver is asked for.
         (Some(denial @ Decision { granted: false, .. }), true, Access::Owner) => Meaning::Decision(denial, Map::new()),
-        _ => question.read(&said)?.ok_or(Refusal::CannotResume)?,
+        _ => question.read(said)?.ok_or(Refusal::CannotResume)?,
     };
     if is_kept(attempt, &meaning) {
         attempt.check_file_types()?;
@@ -119,8 +133,8 @@ fn understand(attempt: &Attempt, now: Now) -> Result<(Meaning, bool), Refusal> {
         }
         Meaning::Cancel | Meaning::Decision(Decision { granted: false, .. }, _) => {}
         _ => {
-            attempt.check_right_to_answer(&said, &meaning)?;
-            attempt.check_was_read(&said, &meaning, reads_as_grant, now.time)?;
+            attempt.check_right_to_answer(said, &meaning)?;
+            attempt.check_was_read(said, &meaning, reads_as_grant, now.time)?;
         }
     }
     Ok((meaning, reads_as_grant))
@@ -170,11 +184,7 @@ fn resume(
     answered: Option<(Outcome, &str)>,
 ) -> Result<(), Refusal> {
     let Attempt { setup, record, paused, .. } = *attempt;
-    if !setup.has_room_for_messages(record) {
-        let (most, bytes) = (setup.limits.messages_per_task, setup.limits.history_bytes);
-        let limit = format!("The task has reached its limit of {most} messages or {bytes} bytes of them.");
-        return Err(ErrorKind::Unsupported.because(format!("{limit} It can only be accepted or canceled.")).into());
-    }
+    check_room(setup, record)?;
     match (answer, attempt.callable().filter(|_| matches!(call.target, Target::Resume(_)))) {
         (Some(feedback), _) if paused.answer_is_arguments() => call.fields = feedback,
         (answer, Some(resume)) if call.answer.is_null() => call.answer = resume.as_parameter(answer),
@@ -195,6 +205,15 @@ fn resume(
         Some(Ok(job)) => begin_step(setup, next, job, effect, answered),
         Some(Err(problem)) if is_callers_value && can_resume(setup, record, paused) => return Err(problem.into()),
         _ => return Err(Refusal::CannotResume),
+    }
+    Ok(())
+}
+
+fn check_room(setup: &Setup, record: &Record) -> Result<(), Refusal> {
+    if !setup.has_room_for_messages(record) {
+        let (most, bytes) = (setup.limits.messages_per_task, setup.limits.history_bytes);
+        let limit = format!("The task has reached its limit of {most} messages or {bytes} bytes of them.");
+        return Err(ErrorKind::Unsupported.because(format!("{limit} It can only be accepted or canceled.")).into());
     }
     Ok(())
 }

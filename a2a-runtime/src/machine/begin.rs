@@ -42,7 +42,8 @@ pub fn begin_step(setup: &Setup, next: &mut Transition, job: Job, effect: Uuid, 
     if is_repeatable && earlier_runs == 0 && call.is_none() {
         change.push(Entry::Call(Cow::Borrowed(&job.call)));
     }
-    let running = Running { step: step.into(), stage, effect, runs: earlier_runs + 1, is_repeatable, call };
+    let running =
+        Running { step: step.into(), stage, effect, runs: earlier_runs + 1, is_repeatable, call, on_expiry: None };
     change.enter(TaskState::Working, Phase::Running(running), None, None);
     if let Some((outcome, by)) = answered {
         change.add_evidence(step, Stage::Approval, outcome, effect, Some(by));

@@ -5,7 +5,9 @@ use crate::agent::contract::OutputKind;
 use crate::agent::definition::Run;
 use crate::input::Problem;
 use crate::input::catalog::Callable;
+use crate::protocol::Timestamp;
 use crate::task::call::{Call, Target};
+use crate::task::delegation::LegState;
 use crate::task::phase::{Paused, Phase};
 use crate::task::record::Record;
 use std::time::Duration;
@@ -19,6 +21,8 @@ pub struct Job {
 pub enum Work {
     Method(Run),
     ModelTurn,
+    /// Calls the peers of the legs that are due at this time.
+    Visit(Timestamp),
 }
 
 /// How a job is to be run.
@@ -32,6 +36,19 @@ pub struct Terms {
     pub blocking: bool,
     pub takes_context: bool,
     pub output: OutputKind,
+}
+
+impl Terms {
+    /// Those of a step that is the runtime's own.
+    const OWN: Self = Self {
+        cost: 0,
+        idempotent: true,
+        timeout: None,
+        retry_for: None,
+        blocking: false,
+        takes_context: false,
+        output: OutputKind::Text,
+    };
 }
 
 /// A step that has ended.
@@ -58,16 +75,11 @@ impl Job {
     }
 
     pub fn of_turn(model: ModelTerms, call: Call) -> Self {
-        let terms = Terms {
-            cost: model.turn_cost,
-            idempotent: true,
-            timeout: None,
-            retry_for: None,
-            blocking: false,
-            takes_context: true,
-            output: OutputKind::Text,
-        };
-        Self { call, work: Work::ModelTurn, terms }
+        Self { call, work: Work::ModelTurn, terms: Terms { cost: model.turn_cost, takes_context: true, ..Terms::OWN } }
+    }
+
+    pub fn of_visit(call: Call, due: Timestamp) -> Self {
+        Self { call, work: Work::Visit(due), terms: Terms::OWN }
     }
 
     /// Readies a stored call. `None` if this build lacks its method, or the model that drives its task.
@@ -98,7 +110,14 @@ fn lacks_model(setup: &Setup, record: &Record) -> bool {
 
 /// Whether this build has the call's method, and can load its state.
 pub fn can_load(setup: &Setup, call: &Call) -> bool {
-    call.target == Target::Model || method_of(setup, call).is_some_and(|callable| (callable.method.loads)(&call.fields))
+    let loads = || method_of(setup, call).is_some_and(|callable| (callable.method.loads)(&call.fields));
+    call.target == Target::Model || (has_peers(setup, call) && loads())
+}
+
+/// Whether the host has named all peers that the call still waits for.
+pub fn has_peers(setup: &Setup, call: &Call) -> bool {
+    let mut legs = call.delegation.iter().flat_map(|delegation| &delegation.legs);
+    legs.all(|leg| leg.state == LegState::Ended || setup.peers.contains(&leg.peer))
 }
 
 pub fn can_resume(setup: &Setup, record: &Record, paused: &Paused) -> bool {

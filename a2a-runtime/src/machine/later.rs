@@ -1,16 +1,16 @@
 //! A step has ended with a continuation, so its task pauses or waits.
 
 use super::job::Ran;
-use super::onward::{Deadline, stored_call};
+use super::onward::{Expiry, stored_call};
 use super::output::{count_artifact_bytes, deliver, pass_on_files};
 use super::pause::{Ask, pause};
 use super::wait::{Request, wait};
-use super::{Setup, Transition};
+use super::{Setup, Transition, delegation};
 use crate::agent::caller::Who;
 use crate::agent::contract::{OutputKind, Takes};
 use crate::agent::keys::AnswerType;
 use crate::agent::step::{Onward, Until, Wait};
-use crate::protocol::{Failure, File, Metadata, Outcome, PauseKind};
+use crate::protocol::{Failure, File, Metadata, Outcome, PauseKind, Timestamp};
 use crate::task::call::Call;
 use crate::task::change::Change;
 use crate::task::files;
@@ -31,7 +31,8 @@ pub fn go_on_later(
         count_artifact_bytes(setup, &mut next.change, 0)?;
     }
     let (shown, status) = (onward.shown.drain(..).collect::<Result<_, _>>(), onward.status.take());
-    let (call, deadline) = stored_calls(setup, ran, &until, onward).map_err(|cause| next.internal(cause))?;
+    let (call, deadline) =
+        stored_calls(setup, ran, &until, onward, next.change.now.time).map_err(|cause| next.internal(cause))?;
     let shown = shown.map_err(|cause| next.internal(format!("a value cannot be shown as JSON: {cause}")))?;
     let answer_type = setup.catalog.callable(&call.target).map(|resume| resume.method.answer_type);
     let takes_decision = matches!(answer_type, Some(AnswerType::Approval | AnswerType::Decision));
@@ -39,6 +40,15 @@ pub fn go_on_later(
         Until::Wait(what) => {
             next.change.add_stage_evidence(Outcome::Ok);
             return wait(setup, next, call, Request { wait: what, deadline, status }, ran.may_go_on);
+        }
+        Until::Delegation(calls, _) => {
+            return delegation::start(
+                setup,
+                next,
+                call,
+                delegation::Request { calls, deadline, status },
+                ran.may_go_on,
+            );
         }
         Until::Review(_) if takes_decision => {
             return Err(next.internal("`.review` passes on feedback, but the resume method takes an approval"));
@@ -61,19 +71,22 @@ fn stored_calls(
     ran: &Ran,
     until: &Until<Value>,
     onward: Onward,
-) -> Result<(Call, Option<Deadline>), String> {
+    now: Timestamp,
+) -> Result<(Call, Option<Expiry>), String> {
     let takes = match until {
         Until::Wait(Wait::Signal(_)) => Takes::Signal,
         Until::Wait(_) => Takes::Nothing,
+        Until::Delegation(_, false) => Takes::Result,
+        Until::Delegation(_, true) => Takes::Results,
         _ => Takes::Answer,
     };
     let mut call = stored_call(setup, onward.to, takes, &ran.call)?;
-    (call.who, call.except) = (onward.who, onward.except);
+    (call.who, call.except) = (onward.who.or(onward.relay), onward.except);
     call.except.sort_unstable();
     call.except.dedup();
     match (until, &call.who) {
         (_, Some(Who::Scope(name) | Who::Id(name))) if !(1..=LONGEST_NAME).contains(&name.len()) => {
-            return Err(format!("the scope or id given to `.answered_by` must have from 1 to {LONGEST_NAME} bytes"));
+            return Err(format!("the scope or id of whoever may answer must have from 1 to {LONGEST_NAME} bytes"));
         }
         (Until::Authorization(_), who) if who.is_some() || !call.except.is_empty() => {
             return Err("`.authorize` waits for the task's owner, so it takes no `.answered_by` or `.except`".into());
@@ -82,9 +95,9 @@ fn stored_calls(
         (Until::Answer(_) | Until::Review(_), _) => call.metadata = Metadata::new(),
         _ => {}
     }
-    let deadline = onward
-        .deadline
-        .map(|(after, to)| stored_call(setup, to, Takes::Nothing, &ran.call).map(|call| Deadline { after, call }));
+    let deadline = onward.deadline.map(|(after, to)| {
+        stored_call(setup, to, Takes::Nothing, &ran.call).map(|call| Expiry { at: now + after, call: Some(call) })
+    });
     Ok((call, deadline.transpose()?))
 }
 

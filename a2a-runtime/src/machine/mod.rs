@@ -10,6 +10,7 @@
 //! | A step is charged or ends | [`step`] |
 //! | A step emits something | [`emit`] |
 //! | A wait is over, a pause runs out, a step was cut off, or a cancel comes | [`wake`] |
+//! | A visit to other agents ends | [`visit`] |
 //! | A clean-up is due or ends, which changes no task | [`clean_up`] |
 //!
 //! - A finished task has no transition.
@@ -21,6 +22,7 @@ pub mod access;
 pub mod answer;
 mod begin;
 pub mod clean_up;
+mod delegation;
 pub mod emit;
 mod finish;
 pub mod job;
@@ -32,6 +34,7 @@ mod pause;
 mod permission;
 pub mod question;
 pub mod receipt;
+mod relay;
 mod retry;
 pub mod route;
 mod setup;
@@ -40,6 +43,7 @@ pub mod step;
 #[cfg(test)]
 mod tests;
 mod transition;
+pub mod visit;
 mod wait;
 pub mod wake;
 

@@ -3,14 +3,21 @@
 use super::Setup;
 use crate::agent::contract::Takes;
 use crate::agent::step::Resumption;
+use crate::protocol::Timestamp;
 use crate::task::call::{Call, Target};
 use serde_json::json;
-use std::time::Duration;
 
-/// Where a task goes on if its pause or wait lasts too long.
-pub struct Deadline {
-    pub after: Duration,
-    pub call: Call,
+/// When a pause or a wait has lasted too long, and the call that goes on then. With none, the task is canceled.
+pub struct Expiry {
+    pub at: Timestamp,
+    pub call: Option<Call>,
+}
+
+impl Expiry {
+    /// That of a pause or a wait with no deadline, which begins at this time.
+    pub fn by_default(setup: &Setup, from: Timestamp) -> Self {
+        Self { at: from + setup.pause_ttl, call: None }
+    }
 }
 
 /// Its message and metadata are those of the call `before`, until an answer brings others.

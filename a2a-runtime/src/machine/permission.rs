@@ -7,6 +7,7 @@ use crate::input::Problem;
 use crate::input::answer::Meaning;
 use crate::input::catalog::{Callable, check_scope};
 use crate::input::files::Files;
+use crate::input::relayed::Relayed;
 use crate::input::statements::Statements;
 use crate::protocol::{Error, PauseKind, Timestamp};
 use crate::task::call::Target;
@@ -48,12 +49,14 @@ pub struct Attempt<'a> {
     pub actor: &'a Actor,
     pub access: Access,
     pub sending: &'a Sending,
+    /// Set if the question is a peer's.
+    pub relayed: Option<&'a Relayed>,
 }
 
 impl Attempt<'_> {
     /// What the pause leads to, if this build has it.
     pub fn callable(&self) -> Option<&Callable> {
-        self.setup.catalog.callable(&self.paused.call.target)
+        self.relayed.map(|relayed| &relayed.callable).or_else(|| self.setup.catalog.callable(&self.paused.call.target))
     }
 
     /// By the resume method's `accepts` or, if it has none, by the skill's.
@@ -85,6 +88,9 @@ impl Attempt<'_> {
 
     /// For any answer that lets the task go on. Denying and cancelling need no such right.
     pub fn check_right_to_answer(&self, said: &Statements, meaning: &Meaning) -> Result<(), Refusal> {
+        if self.relayed.is_some_and(|relayed| relayed.pause.is_for_person) && !said.by_person {
+            return Err(Problem::new("it is not marked as a person's answer").into());
+        }
         let (Actor::Caller(owner), Access::Owner) = (self.actor, self.access) else { return Ok(()) };
         if let Some(skill) = self.setup.skill_of(self.record) {
             check_scope(skill, owner)?;

@@ -87,6 +87,9 @@ fn schema_and_instructions(paused: &Paused, callable: Option<&Callable>) -> (Val
             review_schema(callable),
             format!("Answer \"accept{id}\" to finish with this draft, or say what to change."),
         ),
+        (PauseKind::Input, Some(callable)) if callable.method.answer_type == AnswerType::Free => {
+            (json!({"$schema": DIALECT}), "Answer in words, with data or with files.".into())
+        }
         (PauseKind::Input, Some(callable)) if callable.method.answer_type != AnswerType::Unit => {
             (callable.form.schema.clone(), how_to_fill(callable))
         }

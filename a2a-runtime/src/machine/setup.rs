@@ -10,6 +10,7 @@ use crate::limits::Limits;
 use crate::protocol::{Message, Metadata};
 use crate::task::phase::Paused;
 use crate::task::record::Record;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// All that decides a transition and is the same for every task.
@@ -20,6 +21,8 @@ pub struct Setup {
     pub has_budget: bool,
     pub model: Option<ModelTerms>,
     pub chooser: Option<Chooser>,
+    /// The names of the agents that tasks may delegate to.
+    pub peers: BTreeSet<String>,
     /// Signs the context ids that the server issues.
     pub secret: [u8; 32],
     /// Whether anonymous callers may be strangers to each other.
@@ -70,7 +73,7 @@ impl Setup {
     pub fn question<'a>(&'a self, paused: &Paused, sending: &'a Sending) -> Question<'a> {
         Question {
             kind: paused.kind,
-            callable: self.catalog.callable(&paused.call.target),
+            callable: self.catalog.callable(&paused.call.target).filter(|_| paused.call.delegation.is_none()),
             has_draft: paused.holds_up_review(),
             limits: &self.limits,
             losses: &sending.losses,

@@ -11,7 +11,9 @@ use crate::input::choice::Choice;
 use crate::protocol::{Failure, Message, TaskState};
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
+use crate::task::delegation::DEPTH;
 use crate::task::ids::{self, Now};
+use serde_json::Value;
 
 /// Every commit writes these again, so only so many are kept.
 const MOST_OUTPUT_MODES: usize = 32;
@@ -30,6 +32,9 @@ pub fn start(setup: &Setup, caller: &Caller, sending: &Sending, choice: Choice, 
     let context = sending.message.context_id.clone().unwrap_or_else(|| ids::issue_context(now, &setup.secret));
     let mut next = Transition::from(Change::first(caller.clone(), context, now));
     keep_output_modes(setup, &mut next.change, sending);
+    // Some agents pass every number on as a float.
+    next.change.record.counts.depth =
+        sending.message.metadata.get(DEPTH).and_then(Value::as_f64).map_or(0, |depth| depth as u32);
     let may_pause = match choice {
         Choice::Skill { place, run, .. } if setup.catalog.skill_at(place).1.output == OutputKind::Reply => {
             return Start::Reply { change: next.change, place, run };

@@ -1,7 +1,7 @@
 //! A task stops to wait for a time or a signal.
 
 use super::begin::begin_step;
-use super::onward::Deadline;
+use super::onward::Expiry;
 use super::{Job, Setup, Transition};
 use crate::agent::step::Wait;
 use crate::protocol::{Failure, Part, Timestamp};
@@ -9,13 +9,13 @@ use crate::task::call::Call;
 use crate::task::change::Change;
 use crate::task::phase::{Phase, Trigger, Waiting};
 use crate::task::signal::check_key;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 /// What a step has asked to wait for.
 pub struct Request {
     pub wait: Wait,
-    pub deadline: Option<Deadline>,
+    pub deadline: Option<Expiry>,
     pub status: Option<String>,
 }
 
@@ -46,8 +46,7 @@ pub fn wait(
         Trigger::Time(time) => ("time", time, format!("Waiting until {time}.")),
         Trigger::Signal { .. } => ("signal", now, "Waiting for an event.".into()),
     };
-    let (expires, on_expiry) =
-        deadline.map_or((from + setup.pause_ttl, None), |deadline| (now + deadline.after, Some(deadline.call)));
+    let Expiry { at: expires, call: on_expiry } = deadline.unwrap_or_else(|| Expiry::by_default(setup, from));
     enter(&mut next.change, Waiting { call, trigger, expires, on_expiry }, kind, status.unwrap_or(default_status));
     Ok(())
 }
@@ -60,13 +59,18 @@ pub fn wait_for_retry(setup: &Setup, change: &mut Change, call: Call, time: Time
 
 /// A signal's key stays out of the status, since whoever knows it may be able to have it set.
 fn enter(change: &mut Change, waiting: Waiting, kind: &str, status: String) {
-    let mut message = change.message(vec![Part::text(status)]);
     let (wait, can_expire) = match waiting.trigger {
         Trigger::Time(time) => (json!({"kind": kind, "until": time}), waiting.on_expiry.is_some()),
         Trigger::Signal { .. } => (json!({"kind": kind}), true),
     };
-    message.metadata.insert("wait".into(), wait);
-    message.metadata.extend(can_expire.then(|| ("expiresAt".into(), json!(waiting.expires))));
-    change.report_progress(&message);
+    report(change, status, wait, can_expire.then_some(waiting.expires));
     change.record.phase = Phase::Waiting(Arc::new(waiting));
+}
+
+/// Says in the task's status what it waits for.
+pub fn report(change: &mut Change, status: String, wait: Value, expires: Option<Timestamp>) {
+    let mut message = change.message(vec![Part::text(status)]);
+    message.metadata.insert("wait".into(), wait);
+    message.metadata.extend(expires.map(|expires| ("expiresAt".into(), json!(expires))));
+    change.report_progress(&message);
 }

@@ -1,6 +1,8 @@
 //! A task changes with no message and no step: its wait is over, it expires, its step was cut off, or it is canceled.
 
 use super::begin::begin_step;
+use super::delegation::advance;
+use super::job::has_peers;
 use super::{Job, Setup, Transition};
 use crate::agent::abandoned::Why;
 use crate::protocol::{ErrorKind, Failure, Outcome, Result, Stage, TaskState, Timestamp};
@@ -67,7 +69,16 @@ fn wait_is_due(setup: &Setup, record: &Record, waiting: &Waiting, signal: Option
 }
 
 fn go_on(setup: &Setup, record: &Record, call: Call, now: Now) -> Option<Transition> {
+    if let Some(delegation) = &call.delegation {
+        let has_files = call.files.is_empty() || delegation.only_polls();
+        (has_files && has_peers(setup, &call) && now.time < delegation.expires).then_some(())?;
+        let mut next = Transition::from(Change::after(record, now));
+        advance(setup, &mut next, call, record.phase.on_expiry().cloned(), true);
+        return Some(next);
+    }
     let (job, mut next) = (Job::of_stored(setup, record, call)?.ok()?, Transition::from(Change::after(record, now)));
+    // If the task has a delegation, this call is that of its deadline.
+    next.change.cancel_peers();
     let effect = job.call.own_effect.unwrap_or_else(|| now.new_id());
     begin_step(setup, &mut next, job, effect, None);
     Some(next)
@@ -96,6 +107,10 @@ fn expire(setup: &Setup, record: &Record, (expires, on_expiry): (Timestamp, Opti
 pub fn cut_off(setup: &Setup, record: &Record, last_call: Option<Call>, now: Now) -> Option<Transition> {
     let running = record.running()?;
     let mut next = Transition::from(Change::after(record, now));
+    if let Some(call) = running.call.as_deref().filter(|_| running.stage == Stage::Delegate) {
+        advance(setup, &mut next, call.clone(), record.phase.on_expiry().cloned(), false);
+        return Some(next);
+    }
     next.change.add_stage_evidence(Outcome::Failed);
     let call =
         running.call.as_deref().cloned().or(last_call).filter(|_| running.is_repeatable && running.runs < MOST_RUNS);

@@ -149,6 +149,12 @@ impl ErrorKind {
         Self::ALL.into_iter().find(|kind| kind.reason() == reason)
     }
 
+    /// For an agent that gives no reason. Of the kinds that share a code, it is the one that the specification means.
+    #[cfg(feature = "client")]
+    pub(crate) fn of_code(code: i64) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| i64::from(kind.code()) == code && code != -32000)
+    }
+
     /// An error of this kind.
     pub fn because(self, message: impl Into<String>) -> Error {
         Error { kind: self, message: message.into(), violations: Vec::new(), task_id: None }

@@ -20,7 +20,7 @@ pub(crate) mod v0_3;
 #[cfg(feature = "server")]
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind, Violation};
-pub use extensions::{MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT};
+pub use extensions::{MEDIA_TYPE_SCHEMAS, RESENDS, STRUCTURED_INPUT};
 pub(crate) use file::FILE_PARAMETER;
 pub use file::File;
 pub use json::Metadata;

@@ -62,7 +62,7 @@ pub struct TaskRequest {
 }
 
 /// The parameters of `ListTasks`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListRequest {
     /// Always refused, since the card declares no tenant.

@@ -1,4 +1,4 @@
-use super::{Message, Metadata, Part, Pause, Timestamp, spelling, time};
+use super::{Message, Metadata, Part, Pause, PauseKind, Timestamp, spelling, time};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
@@ -29,7 +29,17 @@ pub struct Task {
 impl Task {
     /// What the task waits for, if it is paused.
     pub fn pause(&self) -> Option<Pause> {
-        Pause::of(self.status.message.as_ref().filter(|_| self.status.state.is_paused())?)
+        let own = || Pause::of(self.status.message.as_ref()?);
+        self.status.state.is_paused().then(|| own().unwrap_or_else(|| self.pause_of_any_agent()))
+    }
+
+    /// An agent of another toolkit has at most the schema of the structured-input extension.
+    fn pause_of_any_agent(&self) -> Pause {
+        let (status, message) = (&self.status, self.status.message.clone().unwrap_or_default());
+        let kind = if status.state == TaskState::AuthRequired { PauseKind::Auth } else { PauseKind::Input };
+        let mark = format!("{} {:?}", message.message_id, status.timestamp.map(Timestamp::as_micros));
+        let message = Message { task_id: Some(self.id.clone()), context_id: Some(self.context_id.clone()), ..message };
+        Pause { mark, ..Pause::in_words(&message, kind) }
     }
 
     /// Why the task failed or was rejected, if it did.
@@ -255,6 +265,12 @@ pub struct Evidence {
     /// Who answered: a caller's id, `anonymous` or `host`. An id that could be mistaken for those is `caller:<id>`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// In a delegation, the host's name for the other agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<String>,
+    /// That agent's task, once it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer_task_id: Option<String>,
 }
 
 /// A part of a step.
@@ -270,6 +286,8 @@ pub enum Stage {
     Budget,
     /// The method's body.
     Run,
+    /// A call of another agent, whose result the method waits for.
+    Delegate,
 }
 
 /// How a stage went.

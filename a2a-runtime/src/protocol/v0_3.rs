@@ -35,6 +35,58 @@ pub fn read_send(mut params: Value) -> Result<Value, Error> {
     Ok(params)
 }
 
+/// The parameters of `message/send`.
+#[cfg(feature = "client")]
+pub fn send(request: &super::SendRequest) -> Value {
+    let configuration = &request.configuration;
+    let configuration = json!({
+        "blocking": !configuration.return_immediately,
+        "historyLength": configuration.history_length,
+        "acceptedOutputModes": configuration.accepted_output_modes,
+    });
+    let message = request.message.as_ref().map(message);
+    set_fields(json!({"message": message, "configuration": set_fields(configuration), "metadata": request.metadata}))
+}
+
+/// A task, a message or an update, as an event spelled as in 1.0. `None` if it is none of them.
+#[cfg(feature = "client")]
+pub fn read_event(mut event: Value) -> Option<Value> {
+    let name = match event["kind"].as_str()? {
+        "task" => "task",
+        "message" => "message",
+        "status-update" => "statusUpdate",
+        "artifact-update" => "artifactUpdate",
+        _ => return None,
+    };
+    respell(&mut event)?;
+    Some(Value::from_iter([(name, event)]))
+}
+
+/// Respells an object's parts, role and state, and those of the objects that A2A nests in it.
+#[cfg(feature = "client")]
+fn respell(object: &mut Value) -> Option<()> {
+    for (key, value) in object.as_object_mut().into_iter().flatten() {
+        match (key.as_str(), value) {
+            ("parts", Value::Array(parts)) => {
+                *parts = parts.drain(..).map(read_part).collect::<Option<_>>()?;
+            }
+            ("role", Value::String(role)) => *role = format!("ROLE_{}", role.to_uppercase()),
+            ("state", Value::String(state)) if state == "unknown" => *state = TaskState::Unspecified.as_str().into(),
+            ("state", Value::String(state)) => {
+                *state = format!("TASK_STATE_{}", state.to_uppercase().replace('-', "_"))
+            }
+            // This version allows a time with no zone, which names no moment.
+            ("timestamp", time) if time.as_str().is_none_or(|time| time.parse::<jiff::Timestamp>().is_err()) => {
+                *time = Value::Null;
+            }
+            ("status" | "message" | "artifact", inner) => respell(inner)?,
+            ("history" | "artifacts", Value::Array(items)) => items.iter_mut().try_for_each(respell)?,
+            _ => {}
+        }
+    }
+    Some(())
+}
+
 fn read_part(mut part: Value) -> Option<Value> {
     let part = part.as_object_mut()?;
     let stated = part.remove("kind").filter(|kind| !kind.is_null());

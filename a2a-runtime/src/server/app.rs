@@ -73,6 +73,7 @@ impl App {
             endpoint: self.base_url(request)? + path.or(nested_root).unwrap_or("/"),
             v0_3: v0_3 && self.settings.v0_3,
             push: self.engine.pushes(),
+            recognizes_resends: self.authenticator.is_some() || !self.engine.setup.is_public,
             security: self.authenticator.as_ref().map(|authenticator| authenticator.scheme()),
         })
     }

@@ -170,6 +170,13 @@ impl Server {
         self
     }
 
+    /// Lets tasks delegate to another agent under this name. The connection holds the credentials, so no task does.
+    #[cfg(feature = "client")]
+    pub fn peer(mut self, name: impl Into<String>, connection: impl Into<engine::Peer>) -> Self {
+        self.options.peers.insert(name.into(), connection.into());
+        self
+    }
+
     /// Lets `choose` name a skill for a message that names none. With `None` the default skill takes it.
     pub fn choose_skill(mut self, choose: impl Fn(&Message) -> Option<String> + Send + Sync + 'static) -> Self {
         self.options.chooser = Some(Box::new(choose));

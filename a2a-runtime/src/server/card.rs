@@ -5,6 +5,7 @@ use super::request::{Version, stated_version};
 use super::{ServeError, rest};
 use crate::agent::card::Deployment;
 use crate::agent::contract::Contract;
+use crate::protocol::RESENDS;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
@@ -54,7 +55,12 @@ pub async fn handle(State(app): State<Arc<App>>, request: Parts) -> Response {
 pub fn check(built: &str, contract: &Contract) -> Result<(), ServeError> {
     let built: Value = serde_json::from_str(built)
         .map_err(|error| ServeError::new(format!("The built card is not JSON: {error}.")).caused_by(error))?;
-    match first_difference(&built, &contract.card(&Deployment::default()), "") {
+    let mut extensions = built["capabilities"]["extensions"].as_array().into_iter().flatten();
+    let deployment = Deployment {
+        recognizes_resends: extensions.any(|extension| extension["uri"] == RESENDS),
+        ..Deployment::default()
+    };
+    match first_difference(&built, &contract.card(&deployment), "") {
         Some(path) => Err(ServeError::new(format!(
             "The built card differs from the agent's own at `{path}`, so build it again from this agent."
         ))),

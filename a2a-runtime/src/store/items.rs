@@ -54,6 +54,8 @@ impl ItemKind {
     pub const OWED_CLEAN_UPS: Self = Self(9);
     /// A pause that a caller is shut out of. Its key is a digest of the caller's id, then the pause's effect id.
     pub const SHUT_OUT: Self = Self(10);
+    /// Another agent's task that is to be canceled. Its key is the id of the task that delegated, then 17 more bytes.
+    pub const PEER_CANCEL: Self = Self(11);
 }
 
 /// A value, and what it is found by.

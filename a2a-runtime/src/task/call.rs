@@ -1,5 +1,6 @@
 //! A call that is stored until it can run.
 
+use super::delegation::Delegation;
 use super::field;
 use crate::agent::caller::Who;
 use crate::agent::contract::Takes;
@@ -48,6 +49,9 @@ pub struct Call {
     /// The ids of the callers who may not.
     #[cbor(n(12), default)]
     pub except: Vec<String>,
+    /// The calls of other agents that it waits for, until all have ended.
+    #[n(13)]
+    pub delegation: Option<Box<Delegation>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -78,6 +82,7 @@ impl Call {
             files: Vec::new(),
             who: None,
             except: Vec::new(),
+            delegation: None,
         }
     }
 }

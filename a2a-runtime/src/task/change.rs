@@ -1,6 +1,7 @@
 //! The next version of a task, while it is being built.
 
 use super::clean_up::{self, Owed};
+use super::delegation::Leg;
 use super::entry::{Entry, EvidenceEntry, Json};
 use super::files::{self, StoredFile};
 use super::ids::Now;
@@ -13,7 +14,7 @@ use crate::agent::caller::Caller;
 use crate::protocol::{Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp, json};
 use crate::store::{Bytes, Edit, ItemKind, Write};
 use sha2::{Digest, Sha256};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 use uuid::Uuid;
@@ -126,20 +127,30 @@ impl Change {
         }
     }
 
-    /// Its number counts the items that were left out too, so a gap shows how many those were.
     pub fn add_evidence(&mut self, step: &str, stage: Stage, outcome: Outcome, effect: Uuid, by: Option<&str>) {
+        self.add_numbered(EvidenceEntry { seq: 0, step, stage, outcome, effect, by, peer: None, peer_task: None });
+    }
+
+    /// `step` is the method that waits for the leg.
+    pub fn add_leg_evidence(&mut self, step: &str, leg: &Leg, outcome: Outcome) {
+        let (stage, peer, peer_task) = (Stage::Delegate, Some(&*leg.peer), leg.task_id());
+        self.add_numbered(EvidenceEntry { seq: 0, step, stage, outcome, effect: leg.id, by: None, peer, peer_task });
+    }
+
+    /// An item's number counts those that were left out too, so a gap shows how many they were.
+    fn add_numbered(&mut self, evidence: EvidenceEntry) {
         if self.is_in_long_row() {
             self.record.counts.evidence_left_out = self.record.counts.evidence_left_out.saturating_add(1);
             return;
         }
         self.record.counts.evidence += 1;
         let seq = self.record.counts.evidence.saturating_add(self.record.counts.evidence_left_out);
-        self.push(Entry::Evidence(EvidenceEntry { seq, step, stage, outcome, effect, by }));
+        self.push(Entry::Evidence(EvidenceEntry { seq, ..evidence }));
     }
 
     /// Adds evidence of how the running stage went, if there is one.
     pub fn add_stage_evidence(&mut self, outcome: Outcome) {
-        if let Some(running) = self.record.running().cloned() {
+        if let Some(running) = self.record.running().filter(|running| running.stage != Stage::Delegate).cloned() {
             self.add_evidence(&running.step, running.stage, outcome, running.effect, None);
             self.left_out = self.is_in_long_row().then(|| Box::new((running, outcome)));
         }
@@ -172,6 +183,13 @@ impl Change {
         self.edits.extend(Owed::first_item(self.record.id, left, why, self.now.time, is_running).map(Edit::Insert));
     }
 
+    /// The task stops waiting for its delegation, if it has one, so the peers' tasks are to be canceled.
+    pub fn cancel_peers(&mut self) {
+        let (record, now) = (&self.record, self.now.time);
+        let legs = record.phase.delegation().into_iter().flat_map(|delegation| &delegation.legs);
+        self.edits.extend(legs.filter_map(|leg| leg.cancel_item(record.id, now)).map(Edit::Insert));
+    }
+
     pub fn loop_state(&mut self) -> &mut LoopState {
         Arc::make_mut(self.record.model.get_or_insert_default())
     }
@@ -183,6 +201,7 @@ impl Change {
 
     pub fn cancel(&mut self, why: Why, reason: Option<&str>) {
         self.abandon(why);
+        self.cancel_peers();
         self.add_stage_evidence(Outcome::Failed);
         let message = reason.map(|reason| self.message(vec![Part::text(reason)]));
         self.enter(TaskState::Canceled, Phase::Ended, message, None);
@@ -206,7 +225,10 @@ impl Change {
 
     /// Moves the files of the stored calls to the log, unless the calls before them have put them there.
     fn store_files(&mut self) {
-        let (mut phase, mut stored) = (std::mem::replace(&mut self.record.phase, Phase::Ended), Vec::new());
+        let mut phase = std::mem::replace(&mut self.record.phase, Phase::Ended);
+        let taken_out: HashSet<_> = phase.calls().flat_map(|call| &call.files).map(|place| place.position).collect();
+        let mut stored: Vec<_> =
+            self.record.files.iter().filter(|file| taken_out.contains(&file.position)).cloned().collect();
         let mut known: HashMap<_, _> = self.record.files.drain(..).map(|file| (file.digest, file)).collect();
         let mut store = |raw: String| {
             let file = known.entry(Sha256::digest(&raw).into()).or_insert_with_key(|digest| {

@@ -135,11 +135,16 @@ pub struct EvidenceEntry<'a> {
     pub effect: Uuid,
     #[b(5)]
     pub by: Option<&'a str>,
+    #[b(6)]
+    pub peer: Option<&'a str>,
+    #[b(7)]
+    pub peer_task: Option<&'a str>,
 }
 
 impl From<&EvidenceEntry<'_>> for Evidence {
-    fn from(&EvidenceEntry { seq, step, stage, outcome, effect, by }: &EvidenceEntry) -> Self {
-        Self { seq, step: step.into(), stage, outcome, effect_id: effect.into(), by: by.map(Into::into) }
+    fn from(&EvidenceEntry { seq, step, stage, outcome, effect, by, peer, peer_task }: &EvidenceEntry) -> Self {
+        let [by, peer, peer_task_id] = [by, peer, peer_task].map(|text| text.map(Into::into));
+        Self { seq, step: step.into(), stage, outcome, effect_id: effect.into(), by, peer, peer_task_id }
     }
 }
 

@@ -4,11 +4,12 @@
 use super::approvers::{PastAnswer, ShutOut};
 use super::call::{Call, FilePlace, Retries, Target};
 use super::clean_up::{CleanUp, Owed};
+use super::delegation::{Delegation, Leg, LegState, PeerCancel};
 use super::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use super::field::Field;
 use super::files::StoredFile;
 use super::format;
-use super::ids::{clean_up_id, message_digest};
+use super::ids::{clean_up_id, leg_id, message_digest};
 use super::log::{Log, OpenLog, paginate};
 use super::phase::{Paused, Phase, Running, Trigger, Waiting};
 use super::record::{Counts, Positions, Record};
@@ -70,7 +71,26 @@ fn call() -> Call {
         who: Some(Who::id("m")),
         except: vec!["x".into()],
         retries: Some(Retries { failures: 2, until: time() }),
+        delegation: Some(Box::new(Delegation {
+            legs: vec![leg()],
+            relay: Some(Who::Caller),
+            expires: time(),
+            status: "s".into(),
+        })),
         ..Call::new(Target::Resume("pay".into()), json!({"cents": 5}), 3)
+    }
+}
+
+fn leg() -> Leg {
+    Leg {
+        peer: "p".into(),
+        id: ID,
+        state: LegState::Asking,
+        task: Some(("t".into(), "c".into())),
+        may_repeat: true,
+        since: time(),
+        next_visit: time(),
+        answered: Some("m".into()),
     }
 }
 
@@ -89,6 +109,8 @@ fn entries() -> Vec<(&'static str, Entry<'static>)> {
         outcome: Outcome::Denied,
         effect: ID,
         by: Some("b"),
+        peer: Some("p"),
+        peer_task: Some("t"),
     };
     let turn = ModelTurn { text: "t".into(), calls: vec![model_call()], provider_state: json!(["s"]) };
     vec![
@@ -138,6 +160,7 @@ fn record() -> Record {
             steps_in_a_row: 9,
             evidence_left_out: 10,
             has_missed_deadline: true,
+            depth: 2,
         },
         positions: Positions { end: 9, last_status: 1, artifacts_from: 2, lane_ends: vec![3, 4], last_output: Some(5) },
         output_modes: vec!["text/plain".into()],
@@ -176,15 +199,18 @@ fn every_variant_of_a_field_has_its_bytes() {
     use {Outcome::*, PauseKind::*};
     pin_fields("TaskState", TaskState::ALL.into_iter().chain([TaskState::Unspecified]));
     pin_fields("PauseKind", [Input, Approval, Review, Auth, Budget, Model]);
-    pin_fields("Stage", [Stage::Model, Stage::Approval, Stage::Budget, Stage::Run]);
+    pin_fields("Stage", [Stage::Model, Stage::Approval, Stage::Budget, Stage::Run, Stage::Delegate]);
     pin_fields("Outcome", [Started, Ok, Paused, Denied, Failed]);
     pin_fields("Who", [Who::Caller, Who::Person, Who::scope("s"), Who::id("i")]);
     pin_fields("Answerer", [Answerer::Host]);
-    pin_fields("Takes", [Takes::Answer, Takes::Signal, Takes::Nothing]);
+    pin_fields("Takes", [Takes::Answer, Takes::Signal, Takes::Nothing, Takes::Result, Takes::Results]);
     pin_fields("Why", [Why::Denied, Why::Canceled, Why::Expired, Why::Failed, Why::TimedOut, Why::Interrupted]);
     pin("Target::Skill", Target::Skill("s".into()));
     pin("Target::Resume", Target::Resume("r".into()));
     pin("Target::Model", Target::Model);
+    for state in [LegState::Unsent, LegState::InDoubt, LegState::Working, LegState::Asking, LegState::Ended] {
+        pin(&format!("LegState::{state:?}"), state);
+    }
 }
 
 #[test]
@@ -196,6 +222,7 @@ fn every_phase_has_its_bytes() {
         runs: 2,
         is_repeatable: true,
         call: Some(call().into()),
+        on_expiry: Some(call().into()),
     };
     let (kind, who) = (PauseKind::Review, Who::Person);
     let paused =
@@ -253,6 +280,9 @@ fn rows_pages_and_items_have_their_bytes() {
     let (left, retries) = (vec![ID], call().retries);
     pin("Owed", Owed { left, why: Why::Expired, since: time(), waits_for_step: true, retries, unfinished_runs: 1 });
     assert_pinned("clean_up_id", clean_up_id(ID, "undo", &json!({"b": 1, "a": 2}), 1).as_bytes());
+    pin("PeerCancel", PeerCancel { peer: "p".into(), context: ID, task: Some("t".into()), since: time() });
+    assert_pinned("PeerCancel(key)", &leg().cancel_item(ID, time()).unwrap().key);
+    assert_pinned("leg_id", leg_id(ID, 1).as_bytes());
     let parts = vec![Part::text("t"), Part::data(json!({"b": [1, "x"], "a": null})).typed("a/b")];
     assert_pinned(
         "digest",

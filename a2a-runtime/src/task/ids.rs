@@ -65,14 +65,26 @@ pub fn clean_up_id(step: Uuid, method: &str, state: &Value, repeats: usize) -> U
     hash.bytes(b'm', method);
     hash.value(state);
     hash.header(b'#', repeats);
-    let digest = hash.0.finalize();
-    uuid::Builder::from_custom_bytes(std::array::from_fn(|place| digest[place])).into_uuid()
+    hash.into_uuid()
+}
+
+/// The id under which a step's call of a peer is sent.
+pub fn leg_id(step: Uuid, place: usize) -> Uuid {
+    let mut hash = Canonical(Sha256::new());
+    hash.bytes(b'd', step);
+    hash.header(b'#', place);
+    hash.into_uuid()
 }
 
 /// Each piece has a tag and a length, so that no two inputs run together alike.
 struct Canonical(Sha256);
 
 impl Canonical {
+    fn into_uuid(self) -> Uuid {
+        let digest = self.0.finalize();
+        uuid::Builder::from_custom_bytes(std::array::from_fn(|place| digest[place])).into_uuid()
+    }
+
     fn header(&mut self, tag: u8, length: usize) {
         self.0.update([tag]);
         self.0.update((length as u64).to_be_bytes());

@@ -15,6 +15,7 @@ pub mod artifacts;
 pub mod call;
 pub mod change;
 pub mod clean_up;
+pub mod delegation;
 pub mod entry;
 pub mod field;
 pub mod files;

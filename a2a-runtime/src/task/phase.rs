@@ -1,6 +1,7 @@
 //! What a task is doing. One that is neither running nor ended is a stored call, and something that lets that go on.
 
 use super::call::{Call, Target};
+use super::delegation::Delegation;
 use super::field;
 use crate::agent::caller::{Caller, Who};
 use crate::protocol::{PauseKind, Stage, Timestamp};
@@ -38,6 +39,9 @@ pub struct Running {
     /// That call, unless it is the last in the log. It is here if it has files, or follows another step, so that the log does not grow.
     #[cbor(n(5), with = "field")]
     pub call: Option<Arc<Call>>,
+    /// During a visit to peers, the call of the delegation's deadline.
+    #[cbor(n(6), with = "field")]
+    pub on_expiry: Option<Arc<Call>>,
 }
 
 /// Every kind of pause is a stored call, and a rule for who may let it go on.
@@ -134,17 +138,28 @@ impl Phase {
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         let (call, on_expiry) = match self {
             Self::Ended => (None, None),
-            Self::Running(running) => (running.call.as_deref(), None),
+            Self::Running(running) => (running.call.as_deref(), running.on_expiry.as_deref()),
             Self::Paused(paused) => (Some(&paused.call), paused.on_expiry.as_ref()),
             Self::Waiting(waiting) => (Some(&waiting.call), waiting.on_expiry.as_ref()),
         };
         call.into_iter().chain(on_expiry)
     }
 
+    pub fn delegation(&self) -> Option<&Delegation> {
+        self.calls().next()?.delegation.as_deref()
+    }
+
+    /// The call of its deadline.
+    pub fn on_expiry(&self) -> Option<&Call> {
+        self.calls().nth(1)
+    }
+
     pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
         let (call, on_expiry) = match self {
             Self::Ended => (None, None),
-            Self::Running(running) => (running.call.as_mut().map(Arc::make_mut), None),
+            Self::Running(running) => {
+                (running.call.as_mut().map(Arc::make_mut), running.on_expiry.as_mut().map(Arc::make_mut))
+            }
             Self::Paused(paused) => {
                 let Paused { call, on_expiry, .. } = Arc::make_mut(paused);
                 (Some(call), on_expiry.as_mut())

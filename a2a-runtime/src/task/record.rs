@@ -106,6 +106,9 @@ pub struct Counts {
     /// The items of evidence that a long row of steps has left out of the log.
     #[cbor(n(11), default)]
     pub evidence_left_out: u32,
+    /// How many delegations have led to the task, as its first message says.
+    #[cbor(n(13), default)]
+    pub depth: u32,
     /// Whether a deadline has taken the place of a pause.
     #[cbor(n(12), default)]
     pub has_missed_deadline: bool,

@@ -131,6 +131,8 @@ fn entries(old: Vec<old::Entry>, end: u64) -> Result<Entries, Unreadable> {
                 outcome: OUTCOMES[outcome as usize],
                 effect,
                 by,
+                peer: None,
+                peer_task: None,
             }),
             old::Entry::Call(json) => Entry::Call(Cow::Owned(call(json)?)),
             old::Entry::RequestMetadata(metadata) => Entry::RequestMetadata(Json(metadata)),
@@ -183,6 +185,7 @@ fn phase(phase: old::Phase) -> Result<Phase, Unreadable> {
             runs,
             is_repeatable,
             call: None,
+            on_expiry: None,
         }),
         old::Phase::Paused { kind, effect, expires, who, call: json } => {
             let who = match who {

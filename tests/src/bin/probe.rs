@@ -1,7 +1,9 @@
-//! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_GATE`, `PROBE_AUTH=1` and `PROBE_PUSH=1`.
+//! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_GATE`, `PROBE_AUTH=1`, `PROBE_PUSH=1`, `PROBE_PEER` and
+//! `PROBE_PEER_TOKEN`.
 
+use a2a_runtime::client::Connection;
 use a2a_runtime::{Push, ServeError, Server};
-use a2a_tests::probe::{Probe, tokens, with_signal_route};
+use a2a_tests::probe::{PEER, Probe, tokens, with_signal_route};
 
 #[tokio::main]
 async fn main() -> Result<(), ServeError> {
@@ -13,6 +15,13 @@ async fn main() -> Result<(), ServeError> {
     }
     if is_on("PROBE_PUSH") {
         server = server.push(Push::to(|address| address.is_loopback()));
+    }
+    if let Ok(url) = std::env::var("PROBE_PEER") {
+        let mut peer = Connection::discover_later(&url).expect("PROBE_PEER is a URL");
+        if let Ok(token) = std::env::var("PROBE_PEER_TOKEN") {
+            peer = peer.with_bearer(&token).expect("PROBE_PEER_TOKEN fits in a header");
+        }
+        server = server.peer(PEER, peer);
     }
     with_signal_route(server).serve().await
 }

@@ -159,6 +159,7 @@ pub fn setup() -> Setup {
         has_budget: true,
         model: None,
         chooser: None,
+        peers: ["other".into()].into(),
         secret: [0; 32],
         is_public: false,
     }

@@ -1,5 +1,6 @@
 use super::desk::*;
-use crate::agent::step::{Ending, Reply};
+use crate::agent::reply::Reply;
+use crate::agent::step::Ending;
 use crate::machine::start::{Start, replied};
 use crate::machine::step::Ended;
 use crate::protocol::{PauseKind, Stage, TaskState};

@@ -1,0 +1,102 @@
+//! What a client takes from an agent's card.
+
+use super::interface::{Binding, Interface};
+use crate::agent::schema::list;
+use crate::protocol::{Message, RESENDS};
+use reqwest::Url;
+use serde_json::Value;
+use uuid::Uuid;
+
+pub struct Card(pub Value);
+
+/// Where the card of the agent at this URL may be, the likeliest first.
+pub fn places(url: &Url) -> Vec<Url> {
+    if url.path().ends_with(".json") {
+        return vec![url.clone()];
+    }
+    let (mut places, base) = (Vec::new(), url.path().trim_end_matches('/'));
+    for (base, file) in [(base, "agent-card.json"), ("", "agent-card.json"), (base, "agent.json")] {
+        let mut place = url.clone();
+        place.set_path(&format!("{base}/.well-known/{file}"));
+        if !places.contains(&place) {
+            places.push(place);
+        }
+    }
+    places
+}
+
+impl Card {
+    /// The interface to use: one on a trusted origin if there is any, then one of 1.0, then the one that the card prefers.
+    pub fn interface(&self, is_trusted: impl Fn(&Url) -> bool) -> Option<Interface> {
+        let text = |value: &'_ Value| value.as_str().unwrap_or_default().trim().to_ascii_uppercase();
+        let interface = |entry: &Value, binding: &Value, version: &str| {
+            let binding = match (text(binding).as_str(), version) {
+                ("JSONRPC" | "", version) if version.starts_with("0.3") => Binding::Old,
+                ("JSONRPC", version) if version.starts_with("1.") => Binding::JsonRpc,
+                ("HTTP+JSON", version) if version.starts_with("1.") => Binding::Rest,
+                _ => return None,
+            };
+            let url = Url::parse(entry["url"].as_str()?).ok().filter(is_plain_http)?;
+            Some(Interface {
+                url,
+                binding,
+                tenant: entry["tenant"].as_str().filter(|id| !id.is_empty()).map(Into::into),
+            })
+        };
+        let listed = list(&self.0["supportedInterfaces"]).iter();
+        let listed = listed.map(|entry| interface(entry, &entry["protocolBinding"], &text(&entry["protocolVersion"])));
+        let old =
+            list(&self.0["additionalInterfaces"]).iter().map(|entry| interface(entry, &entry["transport"], "0.3"));
+        let all = listed.chain([interface(&self.0, &self.0["preferredTransport"], "0.3")]).chain(old).flatten();
+        all.min_by_key(|interface| (!is_trusted(&interface.url), interface.binding == Binding::Old))
+    }
+
+    pub fn streams(&self) -> bool {
+        self.0["capabilities"]["streaming"] == true
+    }
+
+    /// Whether the agent says that it would know this message again.
+    pub fn recognizes(&self, message: &Message) -> bool {
+        let extensions = list(&self.0["capabilities"]["extensions"]);
+        let Some(resends) = extensions.iter().find(|extension| extension["uri"] == RESENDS) else { return false };
+        let named = message.metadata.get("skill").and_then(Value::as_str).map(str::trim);
+        let is_shown = |id| list(&self.0["skills"]).iter().any(|skill| skill["id"] == id);
+        // A message that names no skill in this way could reach any.
+        let may_reach = |except: &Value| match (named.filter(|id| is_shown(*id)), except.as_str()) {
+            (Some(named), Some(except)) => named == except,
+            _ => true,
+        };
+        message.task_id.is_some()
+            || (Uuid::try_parse(&message.message_id).is_ok()
+                && !list(&resends["params"]["except"]).iter().any(may_reach))
+    }
+}
+
+/// An http or https URL with no user in it.
+pub fn is_plain_http(url: &Url) -> bool {
+    ["http", "https"].contains(&url.scheme()) && url.username().is_empty() && url.password().is_none()
+}
+
+/// Whether a card at `named` may send requests without credentials to another origin. Only TLS shows that the other is a
+/// public service, and not whatever listens at some address of the caller's own network.
+pub fn may_lead(named: &Url, to: &Url) -> bool {
+    let is_loopback = |url: &Url| {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+    };
+    to.scheme() == "https" || (is_loopback(named) && is_loopback(to))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_leads_elsewhere_only_over_tls_or_within_loopback() {
+        let leads = |from, to| may_lead(&Url::parse(from).unwrap(), &Url::parse(to).unwrap());
+        assert!(
+            leads("https://cards.example", "https://agent.example") && leads("http://[::1]:1", "http://localhost:2")
+        );
+        assert!(!leads("https://cards.example", "http://127.0.0.1") && !leads("http://localhost", "http://192.0.2.1"));
+    }
+}

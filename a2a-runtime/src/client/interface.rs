@@ -1,0 +1,175 @@
+//! Where an agent takes requests, and how they and its replies are spelled there.
+
+use super::error::CallError;
+use crate::agent::card::shortened;
+use crate::protocol::{Error, ErrorKind, SendRequest, Violation, v0_3};
+use http::{Method, StatusCode};
+use reqwest::Url;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    JsonRpc,
+    Rest,
+    /// A2A 0.3, over JSON-RPC.
+    Old,
+}
+
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub url: Url,
+    pub binding: Binding,
+    pub tenant: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operation<'a> {
+    Send(&'a SendRequest),
+    SendStreaming(&'a SendRequest),
+    /// With the most messages of history.
+    Get(&'a str, Option<i32>),
+    Cancel(&'a str),
+    Subscribe(&'a str),
+    List(&'a Value),
+}
+
+impl Operation<'_> {
+    /// Its name in 1.0 and in 0.3, and its parameters in 1.0.
+    fn spelled(self) -> (&'static str, Option<&'static str>, Value) {
+        match self {
+            Self::Send(request) => ("SendMessage", Some("message/send"), json!(request)),
+            Self::SendStreaming(request) => ("SendStreamingMessage", Some("message/stream"), json!(request)),
+            Self::Get(id, None) => ("GetTask", Some("tasks/get"), json!({"id": id})),
+            Self::Get(id, history) => ("GetTask", Some("tasks/get"), json!({"id": id, "historyLength": history})),
+            Self::Cancel(id) => ("CancelTask", Some("tasks/cancel"), json!({"id": id})),
+            Self::Subscribe(id) => ("SubscribeToTask", Some("tasks/resubscribe"), json!({"id": id})),
+            Self::List(params) => ("ListTasks", None, params.clone()),
+        }
+    }
+}
+
+impl Interface {
+    pub fn version(&self) -> &'static str {
+        if self.binding == Binding::Old { "0.3" } else { "1.0" }
+    }
+
+    /// The method, URL and body of a request.
+    pub fn request<E>(&self, operation: Operation) -> Result<(Method, Url, String), CallError<E>> {
+        let (name, old_name, mut params) = operation.spelled();
+        let method = match (self.binding, operation) {
+            (Binding::Rest, _) => return Ok(self.rest_request(operation, params)),
+            (Binding::JsonRpc, _) => {
+                self.tenant.iter().for_each(|tenant| params["tenant"] = json!(tenant));
+                Some(name)
+            }
+            (Binding::Old, Operation::Send(request) | Operation::SendStreaming(request)) => {
+                params = v0_3::send(request);
+                old_name
+            }
+            (Binding::Old, _) => old_name,
+        };
+        let missing =
+            || CallError::Refused(ErrorKind::Unsupported.because(format!("A2A 0.3 has nothing like {name}.")));
+        let body = Value::from_iter([
+            ("jsonrpc", json!("2.0")),
+            ("id", json!(1)),
+            ("method", method.ok_or_else(missing)?.into()),
+            ("params", params),
+        ]);
+        Ok((Method::POST, self.url.clone(), body.to_string()))
+    }
+
+    fn rest_request(&self, operation: Operation, params: Value) -> (Method, Url, String) {
+        let (method, path) = match operation {
+            Operation::Send(_) => (Method::POST, vec!["message:send".into()]),
+            Operation::SendStreaming(_) => (Method::POST, vec!["message:stream".into()]),
+            Operation::Get(id, _) => (Method::GET, vec!["tasks".into(), id.into()]),
+            Operation::Cancel(id) => (Method::POST, vec!["tasks".into(), format!("{id}:cancel")]),
+            Operation::Subscribe(id) => (Method::POST, vec!["tasks".into(), format!("{id}:subscribe")]),
+            Operation::List(_) => (Method::GET, vec!["tasks".into()]),
+        };
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(self.tenant.iter().chain(&path));
+        }
+        if method == Method::POST {
+            return (method, url, params.to_string());
+        }
+        for (name, value) in params.as_object().into_iter().flatten().filter(|(name, _)| *name != "id") {
+            url.query_pairs_mut().append_pair(name, &value.as_str().map_or_else(|| value.to_string(), Into::into));
+        }
+        (method, url, String::new())
+    }
+
+    /// Reads a reply, or one event of a stream. `is_event` says whether a `T` is an event, and not a bare task or page.
+    pub fn read<T: DeserializeOwned, E>(
+        &self,
+        status: StatusCode,
+        body: &[u8],
+        is_event: bool,
+    ) -> Result<T, CallError<E>> {
+        let unexpected = |cause: &dyn std::fmt::Display| not_a2a(status, body, cause);
+        let mut reply: Value = serde_json::from_slice(body).map_err(|cause| unexpected(&cause))?;
+        let result = match self.binding {
+            Binding::Rest if status.is_success() && reply.get("error").is_none() => Some(reply.take()),
+            Binding::Rest => None,
+            Binding::JsonRpc | Binding::Old => {
+                reply.get_mut("result").map(Value::take).filter(|result| !result.is_null())
+            }
+        };
+        let Some(mut result) = result else {
+            return Err(match refusal(status, &reply["error"]) {
+                Some(error) if [ErrorKind::Interrupted, ErrorKind::Repeated].contains(&error.kind) => {
+                    CallError::Interrupted(error)
+                }
+                Some(error) => CallError::Refused(error),
+                None => unexpected(&"no result"),
+            });
+        };
+        if self.binding == Binding::Old {
+            let mut event = v0_3::read_event(result).ok_or_else(|| unexpected(&"it is not of A2A 0.3"))?;
+            result = if is_event { event } else { event["task"].take() };
+        }
+        serde_json::from_value(result).map_err(|cause| unexpected(&cause))
+    }
+}
+
+/// The error for a reply that is not the agent's own, such as a proxy's.
+fn not_a2a<E>(status: StatusCode, body: &[u8], cause: &dyn std::fmt::Display) -> CallError<E> {
+    let start = shortened(&String::from_utf8_lossy(&body[..body.len().min(1000)]), 200);
+    let text = format!("The reply is not that of an agent's endpoint ({cause}): {start:?}");
+    match kind_of_status(status) {
+        Some(kind) => CallError::Refused(kind.because(format!("HTTP {status}: {start:?}"))),
+        // A proxy says so when the server broke off, which it may have done after the call had run.
+        None if status.is_server_error() => CallError::transport(format!("HTTP {status}. {text}")),
+        None if !status.is_success() => CallError::Unexpected(format!("HTTP {status}. {text}")),
+        None => CallError::Unexpected(text),
+    }
+}
+
+fn kind_of_status(status: StatusCode) -> Option<ErrorKind> {
+    match status {
+        StatusCode::UNAUTHORIZED => Some(ErrorKind::Unauthenticated),
+        StatusCode::FORBIDDEN => Some(ErrorKind::Forbidden),
+        StatusCode::PAYLOAD_TOO_LARGE => Some(ErrorKind::TooLarge),
+        StatusCode::TOO_MANY_REQUESTS => Some(ErrorKind::OverQuota),
+        _ => None,
+    }
+}
+
+/// An error of either binding. Several kinds share a code, so the reason decides if there is one.
+fn refusal(status: StatusCode, error: &Value) -> Option<Error> {
+    let details = error["data"].as_array().or(error["details"].as_array());
+    let detail = |key| details?.iter().find_map(|detail| detail.get(key));
+    let by_reason = detail("reason").and_then(Value::as_str).and_then(ErrorKind::of_reason);
+    let kind = by_reason.or(kind_of_status(status)).or(ErrorKind::of_code(error["code"].as_i64()?));
+    let kind = kind.unwrap_or(match status {
+        StatusCode::BAD_REQUEST => ErrorKind::InvalidParams,
+        _ => ErrorKind::Internal,
+    });
+    let violations = detail("fieldViolations").and_then(|list| Vec::<Violation>::deserialize(list).ok());
+    let task_id = detail("metadata").and_then(|metadata| metadata["taskId"].as_str()).map(Into::into);
+    Some(Error { violations: violations.unwrap_or_default(), task_id, ..kind.because(error["message"].as_str()?) })
+}
