@@ -23,7 +23,8 @@ use serde_json::{Value, json};
 /// ```
 pub fn compare(old: &Contract, new: &Contract) -> Vec<Difference> {
     let mut found = Vec::new();
-    let mut about = |subject: String, look: &dyn Fn(&mut Notes)| look(&mut Notes { subject, found: &mut found });
+    let mut about =
+        |subject: String, look: &dyn Fn(&mut Notes)| look(&mut Notes { subject, shorthands: true, found: &mut found });
     about("agent".into(), &|notes| notes.agent(old, new));
     for (id, old, new) in paired(&old.skills, &new.skills, |skill| &skill.id) {
         about(format!("skill `{id}`"), &|notes| notes.skill(old, new));
@@ -36,6 +37,13 @@ pub fn compare(old: &Contract, new: &Contract) -> Vec<Difference> {
     }
     found.sort();
     found.dedup();
+    found
+}
+
+/// The differences of one skill, for callers that name every argument and every file's parameter.
+pub fn for_generated_calls(old: &Skill, new: Option<&Skill>) -> Vec<Difference> {
+    let mut found = Vec::new();
+    Notes { subject: format!("skill `{}`", old.id), shorthands: false, found: &mut found }.skill(Some(old), new);
     found
 }
 
@@ -52,6 +60,8 @@ fn paired<'a, T>(
 /// Collects the differences of one agent, skill or resume method.
 struct Notes<'a> {
     subject: String,
+    /// Whether callers may send a bare value, or a file that does not name its parameter.
+    shorthands: bool,
     found: &'a mut Vec<Difference>,
 }
 
@@ -154,14 +164,12 @@ impl Notes<'_> {
 
     /// `are_stored` says whether a task can wait with these files as its arguments.
     fn files(&mut self, old: &[FileParameter], new: &[FileParameter], are_stored: bool) {
-        let is_second = |count| old.len() == 1 && count > 1;
+        let needs_names = self.shorthands && old.len() == 1 && new.len() > 1;
         for (name, was, now) in paired(old, new, |file| &file.name) {
             let (impact, what) = match (was, now) {
                 (_, None) => (BreaksCallers, "was removed"),
                 (None, Some(now)) if now.least > 0 => (BreaksCallers, "was added as required"),
-                (None, _) if is_second(new.len()) => {
-                    (BreaksCallers, "was added, so each file must now name its parameter")
-                }
+                (None, _) if needs_names => (BreaksCallers, "was added, so each file must now name its parameter"),
                 (None, _) => (Safe, "was added"),
                 (Some(was), Some(now)) if now.least > was.least => (BreaksCallers, "now needs more files"),
                 (Some(was), Some(now)) if now.most.unwrap_or(u64::MAX) < was.most.unwrap_or(u64::MAX) => {
@@ -216,6 +224,7 @@ impl Notes<'_> {
         let changes = schema::of_received(noun, old, new);
         self.changes(BreaksCallers, &changes);
         if let Some([Value::String(only)]) = old["required"].as_array().map(Vec::as_slice)
+            && self.shorthands
             && new["required"] != old["required"]
             && !changes.iter().any(|change| change.is_breaking)
         {

@@ -20,20 +20,30 @@
 //!
 //! A build script cannot see its own crate. It gets the agent from a library that is a build
 //! dependency, or through `#[path = "src/agent.rs"] mod agent;`.
+//!
+//! With the feature `peers`, `peer` turns another agent's card into types and functions that call it.
+//! [`check_peer()`] tells whether that agent still takes those calls.
 
+mod card;
 mod check;
+mod check_peer;
 mod compare;
 mod difference;
 mod files;
 mod generate;
+#[cfg(feature = "peers")]
+mod peer;
 mod respelling;
 mod schema;
 
 pub use a2a_runtime::contract::SecurityScheme;
 pub use check::check;
+pub use check_peer::check_peer;
 pub use compare::compare;
 pub use difference::{Difference, Impact};
 pub use generate::{Builder, generate};
+#[cfg(feature = "peers")]
+pub use peer::peer;
 
 use std::fmt;
 

@@ -5,7 +5,7 @@
 
 mod authored;
 mod cases;
-mod keywords;
+pub mod keywords;
 mod limits;
 mod objects;
 mod proof;
