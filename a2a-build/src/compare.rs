@@ -29,8 +29,9 @@ pub fn compare(old: &Contract, new: &Contract) -> Vec<Difference> {
     for (id, old, new) in paired(&old.skills, &new.skills, |skill| &skill.id) {
         about(format!("skill `{id}`"), &|notes| notes.skill(old, new));
     }
+    let inherited: Vec<_> = old.skills.iter().flat_map(|skill| skill.accepts.clone()).collect();
     for (name, old, new) in paired(&old.resume_points, &new.resume_points, |point| &point.name) {
-        about(format!("resume method `{name}`"), &|notes| notes.resume_point(old, new));
+        about(format!("resume method `{name}`"), &|notes| notes.resume_point(old, new, &inherited));
     }
     if found.is_empty() && old != new {
         found.push(Difference { impact: Safe, description: "agent: only order or spelling changed".into() });
@@ -186,7 +187,8 @@ impl Notes<'_> {
         }
     }
 
-    fn resume_point(&mut self, old: Option<&ResumePoint>, new: Option<&ResumePoint>) {
+    /// A method with no `accepts` takes the files that its task's skill does, which may be any of `inherited`.
+    fn resume_point(&mut self, old: Option<&ResumePoint>, new: Option<&ResumePoint>, inherited: &[String]) {
         let Some(old) = old else { return self.note(Safe, "it was added") };
         let Some(new) = new else {
             let remedy = format!("if it was renamed, keep the old name with `#[resume(name = {:?})]`", old.name);
@@ -214,7 +216,8 @@ impl Notes<'_> {
             _ => self.changes(BreaksPausedTasks, &schema::of_received("stored value", &old.answer, &new.answer)),
         }
         self.files(&old.files, &new.files, false);
-        self.media_types(&old.accepts, &new.accepts);
+        let has_own_now = old.accepts.is_empty() && !new.accepts.is_empty();
+        self.media_types(if has_own_now { inherited } else { &old.accepts }, &new.accepts);
         self.output(BreaksPausedTasks, &old.output, &new.output);
         self.answerer(&old.answered_by, &new.answered_by);
     }
@@ -278,6 +281,8 @@ fn taken(takes: Takes) -> &'static str {
         Takes::Answer => "an answer",
         Takes::Signal => "a signal",
         Takes::Nothing => "only its state",
+        Takes::Result => "a peer's result",
+        Takes::Results => "the results of several peers",
         _ => "something else",
     }
 }
@@ -287,6 +292,7 @@ fn stored_calls(takes: Takes) -> &'static str {
     match takes {
         Takes::Answer => "pauses",
         Takes::Nothing => "waits, deadlines and clean-ups",
+        Takes::Result | Takes::Results => "delegations",
         _ => "waits",
     }
 }

@@ -84,6 +84,7 @@ impl Builder {
     /// Writes the files, and removes the schemas of methods that are gone.
     pub fn generate<A: Agent>(mut self) -> Result<(), Error> {
         self.deployment.endpoint = self.endpoint()?;
+        self.deployment.recognizes_resends = self.deployment.security.is_some() || self.public_url.is_none();
         let folder = self.out_dir.or_else(|| std::env::var_os("OUT_DIR").map(PathBuf::from)).ok_or_else(|| {
             Error("OUT_DIR is not set: call this from build.rs, or choose a folder with `Builder::out_dir`.".into())
         })?;

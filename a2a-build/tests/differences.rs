@@ -233,3 +233,18 @@ fn a_field_that_an_open_type_gains_may_be_in_use() {
          so callers may be sending that name with any value"
     );
 }
+
+#[test]
+fn a_resume_method_that_gets_file_types_of_its_own_loses_those_of_its_skill() {
+    let mut old = agent!(
+        #[resume]
+        fn r(#[answer] a: String);
+    );
+    old.skills[0].accepts = vec!["application/pdf".into()];
+    let mut new = old.clone();
+    new.resume_points[0].accepts = vec!["image/png".into()];
+    assert_eq!(
+        a2a_build::compare(&old, &new)[0].to_string(),
+        "breaking for callers: resume method `r`: it no longer accepts all files of type application/pdf"
+    );
+}

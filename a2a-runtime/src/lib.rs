@@ -132,7 +132,7 @@ pub mod __private {
     pub use crate::agent::pairing::{AnswerOf, OtherAnswer};
     pub use crate::agent::{continuation::Continuation, takes};
     pub use crate::protocol::Failure;
-    pub use {crate::__if_client as if_client, schemars, serde};
+    pub use {crate::__if_client as if_client, schemars, serde, serde_json};
 
     #[cfg(feature = "client")]
     pub use crate::client::Connection;

@@ -33,6 +33,11 @@ pub fn skill(id: &str, arguments: Value) -> Value {
     data(arguments.with("skill", id))
 }
 
+/// Has the probe's peer make a call.
+pub fn relay(call: Value) -> Value {
+    skill("relay", json!({"call": call}))
+}
+
 /// Readers of tasks and replies, and builders of messages.
 pub trait Json {
     fn value(&self) -> &Value;
@@ -106,6 +111,11 @@ pub trait Json {
             .iter()
             .map(|violation| violation["field"].string())
             .collect()
+    }
+
+    /// The id of the peer's task that the evidence names first.
+    fn peer_task(&self) -> Option<&str> {
+        self.value()["metadata"]["evidence"].items().iter().find_map(|item| item["peerTaskId"].as_str())
     }
 
     /// Each item of evidence as `stage outcome`, and ` by whom` if it says.

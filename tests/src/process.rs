@@ -40,6 +40,11 @@ impl Process {
         self
     }
 
+    /// From now on it starts at the address that this client has, as a peer must.
+    pub fn keep_address(&mut self, client: &Client) {
+        self.variables.push(("A2A_LISTEN".into(), client.base.trim_start_matches("http://").into()));
+    }
+
     pub fn database(&self) -> PathBuf {
         self.folder.path().join(".a2a/probe.db")
     }

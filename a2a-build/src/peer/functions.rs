@@ -39,7 +39,7 @@ pub fn of(skill: &CardSkill, functions: &mut Names, definitions: &mut Definition
     let output = output(skill, &format!("{prefix}Output"), definitions);
     let (error, error_traits) = match skill.errors {
         Some(schema) => errors::read(schema, &format!("{prefix}Error"), definitions),
-        None => (quote!(::std::convert::Infallible), quote!()),
+        None => (quote!(::a2a_runtime::NoPublicError), quote!()),
     };
     let (id, mut parameters) = (skill.id, Parameters::default());
     let call = match skill.input {

@@ -47,8 +47,7 @@ use std::{env, fs};
 /// | `OrderOutput`, `OrderError` | The result, if that needs a type of its own, and the public errors. |
 /// | `OrderLines`, `OrderLinesItem`, … | The type of the argument `lines` or of its items, and so on down. |
 ///
-/// A skill with no schema takes text and files, and gives a `PeerOutput`. The code needs `a2a-runtime`, and
-/// `serde_json` if a schema has a part with no better type than `Value` or `Number`.
+/// A skill with no schema takes text and files, and gives a `PeerOutput`. The code needs only `a2a-runtime`.
 pub fn peer(name: &str, card: impl AsRef<Path>) -> Result<(), Error> {
     let path = card.as_ref();
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {

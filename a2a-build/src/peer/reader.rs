@@ -125,7 +125,7 @@ fn integer(schema: &Value) -> Type {
     match fitting.map(|(name, ..)| format_ident!("{name}")) {
         Some(name) => Type::Path(quote!(#name)),
         // serde cannot read an `i128` inside a tagged enum or a flattened field.
-        None => Type::Path(quote!(::serde_json::Number)),
+        None => Type::Path(quote!(::a2a_runtime::__private::serde_json::Number)),
     }
 }
 

@@ -19,7 +19,7 @@ pub enum Type {
 
 impl Type {
     pub fn value() -> Self {
-        Self::Path(quote!(::serde_json::Value))
+        Self::Path(quote!(::a2a_runtime::__private::serde_json::Value))
     }
 
     pub fn string() -> Self {

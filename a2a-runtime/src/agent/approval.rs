@@ -1,4 +1,5 @@
 use super::schema;
+use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -111,6 +112,10 @@ impl<T: JsonSchema> JsonSchema for Approval<T> {
 
     /// That of a grant. It allows nothing if `T`'s fields cannot stand beside a decision's, which a server refuses at start.
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        // A flattened type is written in place, and would leave no definition.
+        if generator.settings().definitions_path == SEARCH {
+            generator.definitions_mut().insert(SEARCH.into(), true.into());
+        }
         let (decision, mut grant) = (Decision::json_schema(generator).to_value(), T::json_schema(generator).to_value());
         let clashes = schema::properties(&decision).any(|(name, _)| grant["properties"].get(name).is_some());
         if grant["type"] == "null" {
@@ -125,9 +130,13 @@ impl<T: JsonSchema> JsonSchema for Approval<T> {
     }
 }
 
+/// Marks the generator with which [`is_inside`] searches.
+const SEARCH: &str = "/approval";
+
 /// Whether there is an approval anywhere inside a `T`.
 pub(super) fn is_inside<T: JsonSchema>() -> bool {
-    let mut generator = SchemaGenerator::default();
+    let mut generator =
+        SchemaSettings::default().with(|settings| settings.definitions_path = SEARCH.into()).into_generator();
     generator.subschema_for::<T>();
-    generator.definitions().keys().any(|name| name.starts_with(SCHEMA_NAME))
+    generator.definitions().contains_key(SEARCH)
 }

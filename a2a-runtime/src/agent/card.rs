@@ -21,7 +21,8 @@ pub struct Deployment {
     pub push: bool,
     /// How callers authenticate.
     pub security: Option<SecurityScheme>,
-    /// Whether a message that is sent again is known. A public server with no authenticator cannot tell whose it is.
+    /// Whether a message that is sent again is known. A public server with no authenticator cannot tell whose it
+    /// is, and one with a memory store forgets it.
     pub recognizes_resends: bool,
 }
 

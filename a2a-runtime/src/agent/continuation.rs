@@ -188,7 +188,7 @@ impl<R, A, K> Continuation<R, A, K> {
         self
     }
 
-    /// Puts a value in a pause's question, as a data part.
+    /// Puts a value in a pause's question, as a data part. A file in it is base64, so give that to [`Self::attach`].
     pub fn showing(mut self, value: &(impl Serialize + ?Sized)) -> Self
     where
         K: IsPause,

@@ -17,14 +17,17 @@ pub struct PeerOutput {
     pub artifacts: Vec<Artifact>,
     /// Its direct reply, or else its last word in the task.
     pub message: Option<Message>,
+    /// Whether it is a task of this toolkit, whose typed result is the artifact `output` or nothing.
+    pub(crate) is_own: bool,
 }
 
 impl PeerOutput {
     /// `None` for an event that is neither a task nor a direct reply.
     pub(crate) fn of(reply: Event) -> Option<Self> {
         match reply {
-            Event::Message(message) => Some(Self { artifacts: Vec::new(), message: Some(message) }),
-            Event::Task(Task { artifacts, status, mut history, .. }) => Some(Self {
+            Event::Message(message) => Some(Self { message: Some(message), ..Self::default() }),
+            Event::Task(Task { artifacts, status, mut history, metadata, .. }) => Some(Self {
+                is_own: metadata.get("evidence").is_some_and(|evidence| evidence[0].get("effectId").is_some()),
                 artifacts,
                 message: status.message.or(history.pop().filter(|last| last.role == Role::Agent)),
             }),
@@ -123,7 +126,7 @@ pub(crate) fn read_failure<E: DeserializeOwned>(failure: &Failure) -> Option<E> 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum PeerEnding {
-    Output { artifacts: Vec<Artifact>, message: Option<Message>, task: Option<String> },
+    Output { artifacts: Vec<Artifact>, message: Option<Message>, is_own: bool, task: Option<String> },
     Error(PeerError),
 }
 
@@ -131,8 +134,8 @@ impl PeerEnding {
     pub(crate) fn read<T: Received>(self) -> Delegated<T> {
         match self {
             Self::Error(error) => Err(error),
-            Self::Output { artifacts, message, task } => {
-                T::from_output(PeerOutput { artifacts, message }).map_err(|cause| {
+            Self::Output { artifacts, message, is_own, task } => {
+                T::from_output(PeerOutput { artifacts, message, is_own }).map_err(|cause| {
                     let problem = format!("The peer's result is not of the type that was expected: {cause}.");
                     PeerError { task_id: task, ..PeerError::new(PeerErrorKind::Unreadable, problem) }
                 })
@@ -152,7 +155,11 @@ pub trait Received: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned> Received for T {
-    fn from_output(output: PeerOutput) -> Result<T, String> {
+    fn from_output(mut output: PeerOutput) -> Result<T, String> {
+        if output.is_own {
+            output.artifacts.retain(|artifact| artifact.name == "output");
+            output.message = None;
+        }
         let (parts, text, files) = (output.parts(), output.text(), output.files());
         let mut data = parts.iter().filter_map(|part| part.as_data());
         let as_json =

@@ -174,7 +174,10 @@ impl Connection {
             return Err(CallError::Unexpected("The answer gave no task.".into()));
         };
         refuse_bad_answer(&task)?;
-        if pause.is_for_approver { Ok(task) } else { self.settled(task, Some(&pause.mark)).await }
+        if pause.is_for_approver {
+            return Ok(task);
+        }
+        self.settled(task, Some(&pause.mark)).await.map_err(|error| error.after_starting(Some(&pause.task_id)))
     }
 
     /// `is_stored` says whether the server keeps a record of the call, by which it knows a resend.
@@ -271,7 +274,7 @@ impl Connection {
 }
 
 fn is_settled(task: &Task, past: Option<&str>) -> bool {
-    task.status.state.is_terminal() || task.pause().is_some_and(|pause| Some(&*pause.mark) != past)
+    task.status.state.is_terminal() || task.pause().is_some_and(|pause| !pause.is_marked(past))
 }
 
 fn parse(url: &str) -> Result<Url, CallError> {

@@ -104,8 +104,7 @@ where
         .and_then(|arguments| parts(arguments, files))
         .map(|parts| request(Message { parts, metadata, ..Message::default() }))
         .map_err(|cause| format!("The arguments cannot be written as JSON: {cause}."));
-    let conclude =
-        Box::new(move |connection, reply| Reader { output, error, is_own: true }.turn(connection, reply)?.awaited());
+    let conclude = Box::new(move |connection, reply| Reader { output, error }.turn(connection, reply)?.awaited());
     Call {
         request,
         handler: ReplyHandler {

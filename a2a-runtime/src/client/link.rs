@@ -5,7 +5,9 @@ use super::transport::ReplyLimits;
 use super::{CallError, Connection};
 use crate::causes::causes;
 use crate::engine::{Link, Peer, Trouble};
-use crate::protocol::{ErrorKind, Event, ListRequest, Message, SendRequest, Task};
+use crate::protocol::{ErrorKind, Event, Message, SendRequest, Task, TaskPage};
+use http::StatusCode;
+use serde_json::json;
 use std::convert::Infallible;
 
 impl From<Connection> for Peer {
@@ -22,8 +24,9 @@ struct PeerLink(Connection);
 impl PeerLink {
     /// What is wrong with a card is never a reply to the request, which is then not sent.
     async fn request<T: serde::de::DeserializeOwned>(&self, operation: Operation<'_>) -> Result<T, Trouble> {
-        self.0.rpc.interface().await.map_err(not_sent)?;
-        self.0.rpc.request(operation).await.map_err(trouble)
+        let interface = self.0.rpc.interface().await.map_err(not_sent)?;
+        let (status, body) = self.0.rpc.exchange(&interface, operation).await.map_err(no_reply)?;
+        interface.read(status, &body, matches!(operation, Operation::Send(_))).map_err(|error| no_result(status, error))
     }
 }
 
@@ -50,13 +53,9 @@ impl Link for PeerLink {
     }
 
     async fn tasks_in(&self, context: &str) -> Result<Vec<String>, Trouble> {
-        self.0.rpc.interface().await.map_err(not_sent)?;
-        let request =
-            ListRequest { context_id: Some(context.into()), history_length: Some(0), ..ListRequest::default() };
+        let page: TaskPage = self.request(Operation::List(&json!({"contextId": context, "historyLength": 0}))).await?;
         // An agent that ignores the filter must not have all of its tasks canceled.
-        let own =
-            self.0.list(request).await.map_err(trouble)?.tasks.into_iter().filter(|task| task.context_id == context);
-        Ok(own.map(|task| task.id).collect())
+        Ok(page.tasks.into_iter().filter(|task| task.context_id == context).map(|task| task.id).collect())
     }
 }
 
@@ -64,18 +63,27 @@ fn not_sent(error: CallError) -> Trouble {
     Trouble::NotSent(causes(&error))
 }
 
-fn trouble(error: CallError) -> Trouble {
+fn no_reply(error: CallError) -> Trouble {
     match error {
         CallError::Transport(ref cause) if cause.downcast_ref().is_some_and(reqwest::Error::is_connect) => {
             not_sent(error)
         }
-        CallError::Refused(ref refusal) if [ErrorKind::Unavailable, ErrorKind::OverQuota].contains(&refusal.kind) => {
-            not_sent(error)
-        }
-        CallError::Refused(refusal) if refusal.kind != ErrorKind::Internal => Trouble::Refused(refusal),
-        // A gateway's own page, as while the peer is being deployed.
-        CallError::Unexpected(text) if text.starts_with("HTTP ") => Trouble::NotSent(text),
-        CallError::Unexpected(text) => Trouble::Unreadable(text),
+        CallError::Refused(refusal) => Trouble::Refused(refusal),
+        CallError::Unexpected(text) => Trouble::TooLarge(text),
         other => Trouble::BrokeOff(causes(&other)),
+    }
+}
+
+fn no_result(status: StatusCode, error: CallError) -> Trouble {
+    match (error, status.as_u16()) {
+        (CallError::Refused(refusal), _) => match refusal.kind {
+            ErrorKind::Unavailable | ErrorKind::OverQuota => Trouble::NotSent(refusal.message),
+            ErrorKind::Internal => Trouble::BrokeOff(refusal.message),
+            _ => Trouble::Refused(refusal),
+        },
+        // A gateway's own page, as while the peer is being deployed.
+        (CallError::Unexpected(text), 301 | 307 | 308 | 404 | 405) => Trouble::NotSent(text),
+        (CallError::Unexpected(text), 400 | 415 | 422) => Trouble::Refused(ErrorKind::InvalidParams.because(text)),
+        (other, _) => Trouble::BrokeOff(causes(&other)),
     }
 }

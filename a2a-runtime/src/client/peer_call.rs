@@ -28,7 +28,7 @@ impl Connection {
         &self,
         call: PeerCall<T, E>,
     ) -> Call<Turn<T, E>, E> {
-        let reader = Reader { output: T::from_output, error: read_failure, is_own: false };
+        let reader = Reader { output: T::from_output, error: read_failure };
         let conclude = Box::new(move |connection, reply| reader.turn(connection, reply));
         // Only the card of an agent that was discovered says whether the skill gives a direct reply.
         let handler =

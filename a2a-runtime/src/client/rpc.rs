@@ -51,10 +51,18 @@ impl Rpc {
 
     pub async fn request<T: DeserializeOwned, E>(&self, operation: Operation<'_>) -> Result<T, CallError<E>> {
         let interface = self.interface().await?;
+        let (status, body) = self.exchange(&interface, operation).await?;
+        interface.read(status, &body, matches!(operation, Operation::Send(_)))
+    }
+
+    pub async fn exchange<E>(
+        &self,
+        to: &Interface,
+        operation: Operation<'_>,
+    ) -> Result<(StatusCode, Vec<u8>), CallError<E>> {
         let reply = async {
-            let response = self.send(&interface, operation, "application/json").await?;
-            let (status, body) = (response.status(), self.limits.read(response.into_body()).await?);
-            interface.read(status, &body, matches!(operation, Operation::Send(_)))
+            let response = self.send(to, operation, "application/json").await?;
+            Ok((response.status(), self.limits.read(response.into_body()).await?))
         };
         self.limits.in_time(reply).await
     }
@@ -108,7 +116,8 @@ impl Rpc {
         if let Some((_, card)) = kept.filter(|(read_at, _)| read_at.elapsed() < CARD_LIFETIME) {
             return Ok(card);
         }
-        let card = Arc::new(ReplyLimits::DEFAULT.in_time(self.read_card()).await?);
+        let limits = ReplyLimits { time: self.limits.time.min(ReplyLimits::DEFAULT.time), ..ReplyLimits::DEFAULT };
+        let card = Arc::new(limits.in_time(self.read_card()).await?);
         *self.card.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), card.clone()));
         Ok(card)
     }

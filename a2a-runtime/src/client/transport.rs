@@ -17,7 +17,8 @@ use std::time::Duration;
 #[cfg(feature = "server")]
 use {tower::ServiceExt, tracing::Instrument};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Well within the time for a reply, so that a request which never left is known as such.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep one. A request on a connection that is just being closed would have an unknown fate.
 const IDLE_CONNECTION: Duration = Duration::from_secs(2);
 

@@ -61,7 +61,7 @@ impl<T, E> Paused<T, E> {
 
     /// The draft that waits for a review.
     pub fn draft(&self) -> Option<T> {
-        (self.reader.output)(own_output(self.task())).ok().filter(|_| self.takes_acceptance())
+        (self.reader.output)(PeerOutput::of(Event::Task(self.task().clone()))?).ok().filter(|_| self.takes_acceptance())
     }
 
     /// A review does, and so does its next round while that waits for its budget.
@@ -149,8 +149,6 @@ impl<T, E> fmt::Debug for Paused<T, E> {
 pub(super) struct Reader<T, E> {
     pub output: fn(PeerOutput) -> Result<T, String>,
     pub error: fn(&Failure) -> Option<E>,
-    /// Whether the result is the artifact `output` or nothing, as in this toolkit.
-    pub is_own: bool,
 }
 
 impl<T, E> Reader<T, E> {
@@ -160,12 +158,11 @@ impl<T, E> Reader<T, E> {
             (self.output)(output).map(Turn::Done).map_err(unreadable)
         };
         let task = match reply {
-            Event::Message(message) => return done(PeerOutput { artifacts: Vec::new(), message: Some(message) }),
+            Event::Message(message) => return done(PeerOutput { message: Some(message), ..PeerOutput::default() }),
             Event::Task(task) => task,
             _ => return Err(CallError::Unexpected("The reply is neither a task nor a message.".into())),
         };
         match (task.status.state, task.pause(), task.failure()) {
-            (TaskState::Completed, ..) if self.is_own => done(own_output(&task)),
             (TaskState::Completed, ..) => done(PeerOutput::of(Event::Task(task)).unwrap_or_default()),
             (TaskState::Canceled, ..) => Err(CallError::Canceled),
             (_, Some(pause), _) => {
@@ -189,8 +186,3 @@ impl<T, E> Clone for Reader<T, E> {
 }
 
 impl<T, E> Copy for Reader<T, E> {}
-
-fn own_output(task: &Task) -> PeerOutput {
-    let artifacts = task.artifacts.iter().filter(|artifact| artifact.name == "output").cloned().collect();
-    PeerOutput { artifacts, message: None }
-}

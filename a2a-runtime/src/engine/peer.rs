@@ -31,8 +31,7 @@ pub enum Trouble {
     /// The peer may have.
     BrokeOff(String),
     Refused(Error),
-    /// The reply is too large, or is not A2A.
-    Unreadable(String),
+    TooLarge(String),
 }
 
 /// The requests that a delegation makes. Each is bounded in time and size, and none is repeated.
@@ -63,6 +62,10 @@ impl Peer {
 
     /// Sends the leg's message, which is in its slot, or else asks how its task stands.
     pub(super) async fn visit(&self, leg: &Leg, slot: &Value) -> Report {
+        // Waiting polls would hold up the server's other work, and the next one does as well.
+        if !leg.has_message() && self.requests.available_permits() == 0 {
+            return Report::NoNews;
+        }
         let visit = async {
             match (leg.has_message().then(|| Message::deserialize(slot)), leg.task_id()) {
                 (Some(Ok(message)), _) => self.send(leg, message).await,
@@ -101,7 +104,7 @@ impl Peer {
             Err(trouble) => trouble,
         };
         match (&trouble, is_in_doubt) {
-            (Trouble::Unreadable(cause), _) => Report::Unreadable(cause.clone()),
+            (Trouble::TooLarge(cause), _) => Report::Unreadable(cause.clone()),
             (Trouble::NotSent(_), false) => no_news(leg, &trouble),
             (Trouble::NotSent(_) | Trouble::BrokeOff(_), _) => {
                 no_news(leg, &trouble);
@@ -109,7 +112,10 @@ impl Peer {
             }
             // That this copy is refused says nothing of an earlier one, unless the peer has looked for that.
             (Trouble::Refused(error), true) if !is_recognized || is_for_credentials(error) => Report::UnknownFate,
-            (Trouble::Refused(error), _) => Report::Refused(error.message.clone()),
+            (Trouble::Refused(error), _) => {
+                no_news(leg, &trouble);
+                Report::Refused(error.message.clone())
+            }
         }
     }
 
@@ -122,20 +128,20 @@ impl Peer {
         match self.link.get(task).await {
             Ok(task) => Report::Reply { reply: Event::Task(task).into(), may_end_soon: false },
             Err(Trouble::Refused(error)) if error.kind == ErrorKind::TaskNotFound => Report::Gone,
-            Err(Trouble::Unreadable(cause)) => Report::Unreadable(cause),
+            Err(Trouble::TooLarge(cause)) => Report::Unreadable(cause),
             Err(trouble) => no_news(leg, &trouble),
         }
     }
 }
 
-fn is_for_credentials(error: &Error) -> bool {
+pub(super) fn is_for_credentials(error: &Error) -> bool {
     [ErrorKind::Unauthenticated, ErrorKind::Forbidden].contains(&error.kind)
 }
 
 impl Trouble {
     pub(super) fn cause(&self) -> &str {
         match self {
-            Self::NotSent(cause) | Self::BrokeOff(cause) | Self::Unreadable(cause) => cause,
+            Self::NotSent(cause) | Self::BrokeOff(cause) | Self::TooLarge(cause) => cause,
             Self::Refused(error) => &error.message,
         }
     }

@@ -1,13 +1,14 @@
 //! Cancels the peers' tasks that nobody waits for any more.
 
 use super::background::{self, NextDue, Period};
-use super::fault::Fault;
-use super::peer::{Peer, Trouble};
+use super::fault::{Fault, retry};
+use super::peer::{Peer, Trouble, is_for_credentials};
 use super::state::Engine;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::{Edit, Item, ItemKind, Uuid};
 use crate::task::delegation::{Leg, LegState, PeerCancel};
 use crate::task::format;
+use futures_util::TryFutureExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,8 +55,13 @@ async fn attempt(peer: &Peer, cancel: &PeerCancel, may_still_arrive: bool) -> Re
     let tasks = match &cancel.task {
         Some(task) => vec![task.clone()],
         None => match peer.link.tasks_in(&cancel.context.to_string()).await {
-            // It keeps no list, or none for this caller.
-            Err(Trouble::Refused(_) | Trouble::Unreadable(_)) => return Ok(true),
+            Err(Trouble::Refused(error)) if !is_for_credentials(&error) => {
+                tracing::warn!(
+                    peer = cancel.peer,
+                    "a call that may have reached a peer cannot be looked up to cancel it"
+                );
+                return Ok(true);
+            }
             found => found?,
         },
     };
@@ -63,7 +69,7 @@ async fn attempt(peer: &Peer, cancel: &PeerCancel, may_still_arrive: bool) -> Re
         let is_over = [ErrorKind::TaskNotCancelable, ErrorKind::TaskNotFound, ErrorKind::Unsupported];
         match peer.link.cancel(task).await {
             Err(Trouble::Refused(error)) if is_over.contains(&error.kind) => {}
-            Err(Trouble::Unreadable(_)) => {}
+            Err(Trouble::TooLarge(_)) => {}
             canceled => canceled?,
         }
     }
@@ -73,13 +79,14 @@ async fn attempt(peer: &Peer, cancel: &PeerCancel, may_still_arrive: bool) -> Re
 /// For a visit that has lost its task: has the peers' tasks canceled that only this visit knows of.
 pub async fn add_late(engine: &Engine, task: Uuid, late: Vec<Leg>) {
     let now = engine.clock.now();
-    let Ok(record) = engine.tasks.load(task).await else { return };
+    let Some(Ok(record)) = retry(engine.stopping.cancelled(), || engine.tasks.load(task)).await else { return };
     // If another server has only taken the visit for one that was cut off, the task still waits for them.
     let awaited = || record.phase.delegation().into_iter().flat_map(|delegation| &delegation.legs);
     let late =
         late.into_iter().filter(|leg| awaited().all(|other| other.id != leg.id || other.state == LegState::Ended));
-    let edits: Vec<_> = late.filter_map(|leg| leg.cancel_item(task, now)).map(Edit::Insert).collect();
-    if !edits.is_empty() && engine.tasks.store.edit(edits, None).await.map_err(Fault::store).is_ok() {
+    for cancel in late.filter_map(|leg| leg.cancel_item(task, now)) {
+        let insert = || engine.tasks.store.edit(vec![Edit::Insert(cancel.clone())], None).map_err(Fault::store);
+        retry(engine.stopping.cancelled(), insert).await;
         engine.tasks.alarms.peer_cancels.set(now);
     }
 }

@@ -89,6 +89,10 @@ impl Engine {
         self.owes_scrub.store(true, Ordering::Relaxed);
     }
 
+    pub fn is_durable(&self) -> bool {
+        self.tasks.store.is_durable()
+    }
+
     /// Whether push notifications are on.
     pub fn pushes(&self) -> bool {
         self.tasks.pushes()

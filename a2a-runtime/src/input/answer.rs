@@ -49,20 +49,25 @@ impl Question<'_> {
         if let Some(key) = &self.losses.repeated_key {
             return Err(Problem::new(format!("the key {key:?} is given twice")));
         }
-        let is_asked = matches!(self.kind, PauseKind::Input | PauseKind::Review);
-        if let Some(callable) = self.callable.filter(|callable| is_asked && !callable.files.parameters.is_empty()) {
+        let with_files = self.callable.filter(|callable| !callable.files.parameters.is_empty());
+        if let (Some(callable), PauseKind::Input | PauseKind::Review) = (with_files, self.kind) {
             return self.read_files(callable, said).map(Some);
         }
         let Some(meaning) = self.read_one(&said.main)? else { return Ok(None) };
         if said.others.iter().any(|other| self.contradicts(other, &meaning)) {
             return Err(disagreement());
         }
+        let is_grant = matches!(meaning, Meaning::Decision(Decision { granted: true, .. }, _));
+        if is_grant && with_files.is_some() && !said.files.is_empty() {
+            return Err(Problem::new("it has a file, but a grant is for the files that the call came with"));
+        }
         Ok(Some(meaning))
     }
 
     /// For a method whose answer is files. Prose beside them is a caption, but data would be lost.
     fn read_files(&self, callable: &Callable, said: &Statements) -> Result<Meaning, Problem> {
-        let is_review = self.kind == PauseKind::Review;
+        let (is_review, mut says_more) = (self.kind == PauseKind::Review, false);
+        let has_data = || Err(Problem::new("it has data, but the answer is made of file parts"));
         for statement in [&said.main].into_iter().chain(&said.others) {
             let accepts = is_review && matches!(self.review(statement), Ok(Some(Meaning::Accept)));
             let is_alone = said.files.is_empty() && said.others.is_empty();
@@ -70,14 +75,22 @@ impl Question<'_> {
                 Statement::Stale => return Err(stale()),
                 Statement::Text(text) if words::is_cancel(text) && is_alone => return Ok(Meaning::Cancel),
                 _ if accepts && is_alone => return Ok(Meaning::Accept),
+                Statement::Text(text) if text::trimmed(text) == "{}" => {}
                 Statement::Text(text) if words::is_cancel(text) || accepts => return Err(disagreement()),
-                Statement::Value(value) if **value != json!({}) => {
-                    return Err(Problem::new("it has data, but the answer is made of file parts"));
+                Statement::Text(text) if words::yes_or_no(text) == Some(false) && !is_alone => {
+                    return Err(disagreement());
                 }
-                _ => {}
+                Statement::Text(text) if text::looks_like_json(text, self.limits) => return has_data(),
+                Statement::Value(value) if **value != json!({}) => return has_data(),
+                Statement::Value(_) | Statement::Empty => {}
+                Statement::Text(_) | Statement::Unusable(_) => says_more = true,
             }
         }
-        callable.files.give(json!({}), &said.files).map(Meaning::Value)
+        let answer = callable.files.give(json!({}), &said.files)?;
+        if says_more && said.files.is_empty() {
+            return Err(Problem::new("it has no file; if you mean to send none, answer {}"));
+        }
+        Ok(Meaning::Value(answer))
     }
 
     /// What the message would decide if the pause were an approval.

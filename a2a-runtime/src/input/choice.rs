@@ -71,10 +71,9 @@ impl Rules<'_> {
                 return Err(several_calls());
             }
             if named.is_none() || metadata(message, "input").is_none() {
-                let files = message.files().filter(|file| !std::ptr::eq(*file, part));
                 let payload = self.typed_payload(part)?;
                 self.check_no_other_call(message, &payload, Some(place))?;
-                return self.call(place, payload, files);
+                return self.call(place, payload, message, Some(part));
             }
         }
         let mut payload = payload(message, if named.is_some() { Purpose::Arguments } else { Purpose::Prose });
@@ -85,7 +84,7 @@ impl Rules<'_> {
             None => self.fallback(message)?,
         };
         match place {
-            Some(place) => self.call(place, payload, message.files()),
+            Some(place) => self.call(place, payload, message, None),
             None if self.has_model => {
                 Files::default().check_types(|| "This agent".into(), message.files()).map(|()| Choice::Model)
             }
@@ -211,11 +210,13 @@ impl Rules<'_> {
         Ok(skills.iter().position(|skill| skill.default).or((skills.len() == 1 && !self.has_model).then_some(0)))
     }
 
-    fn call<'a>(&self, place: usize, payload: Payload, files: impl Iterator<Item = &'a Part>) -> Result<Choice> {
+    /// `typed` is the part that the payload came in, if that has the skill's media type.
+    fn call(&self, place: usize, payload: Payload, message: &Message, typed: Option<&Part>) -> Result<Choice> {
         let (skill, callable) = self.catalog.skill_at(place);
         check_scope(skill, self.caller)?;
-        let files: Vec<_> = files.collect();
-        callable.files.check_types(|| format!("The skill `{}`", skill.id), files.iter().copied())?;
+        let is_other = |file: &&Part| typed.is_none_or(|typed| !std::ptr::eq(*file, typed));
+        let files: Vec<_> = message.latest_files().filter(is_other).collect();
+        callable.files.check_types(|| format!("The skill `{}`", skill.id), message.files().filter(is_other))?;
         let (form, is_data) = (&callable.form, !matches!(payload, Payload::Text(..) | Payload::Json(_)));
         let arguments = match payload {
             Payload::Data(value) => form.read_value(value.clone(), self.losses),

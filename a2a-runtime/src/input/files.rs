@@ -44,8 +44,13 @@ impl Files {
         for (place, parameter) in self.parameters.iter().enumerate() {
             let own: Vec<_> =
                 files.iter().zip(&places).filter(|(_, of)| **of == place).map(|(file, _)| *file).collect();
-            self.check(parameter, &own)
-                .map_err(|description| Violation { field: parameter.name.clone(), description })?;
+            let is_in_json = object.get(&parameter.name).is_some();
+            if is_in_json {
+                Err("must be sent as a file part, not in the JSON".into())
+            } else {
+                self.check(parameter, &own)
+            }
+            .map_err(|description| Violation { field: parameter.name.clone(), description })?;
             let own: Vec<_> = own.into_iter().filter_map(File::of).collect();
             match own.first() {
                 _ if parameter.is_list => object[&parameter.name] = json!(own),

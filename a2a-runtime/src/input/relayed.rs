@@ -8,12 +8,14 @@ use crate::agent::contract::{FileParameter, OutputKind};
 use crate::agent::definition::Method;
 use crate::agent::keys::AnswerType;
 use crate::agent::schema;
-use crate::protocol::{Pause, PauseKind, Task, json};
+use crate::protocol::{File, Pause, PauseKind, Task, json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// A larger schema is not compiled. Its answers are passed on unchecked.
+/// A schema of more bytes, or of more values with its references written out, is not compiled. Its answers are passed on
+/// unchecked.
 const LARGEST_SCHEMA: usize = 256 << 10;
+const MOST_SCHEMA_VALUES: usize = 10_000;
 
 pub struct Relayed {
     /// As the peer has put it.
@@ -26,14 +28,14 @@ pub struct Relayed {
 impl Relayed {
     /// `None` if the task is not paused.
     pub fn of(task: &Task) -> Option<Self> {
-        let pause = task.pause()?;
+        let mut pause = task.pause()?;
+        pause.files.extend(task.artifacts.iter().flat_map(|draft| &draft.parts).filter_map(File::of));
         let metadata = |key| task.status.message.as_ref()?.metadata.get(key).filter(|_| pause.takes_files);
         let parameters = metadata("files").and_then(|files| Vec::<FileParameter>::deserialize(files).ok());
         let accepts = metadata("accepts").and_then(|accepts| Vec::deserialize(accepts).ok());
         let files =
             Files { parameters: parameters.unwrap_or_default(), accepts: accepts.unwrap_or(vec!["*/*".into()]) };
         let (kind, answer_type, schema) = shape(&pause);
-        let is_usable = |schema: &Value| schema.is_object() && json::to_text(schema).len() <= LARGEST_SCHEMA;
         let (kind, answer_type, form) = match Some(schema).filter(is_usable).map(Form::new) {
             Some(Ok(form)) => (kind, answer_type, form),
             _ => (PauseKind::Input, AnswerType::Free, Form::new(json!({})).ok()?),
@@ -49,6 +51,25 @@ impl Relayed {
         let whole = &self.pause.question;
         whole.rsplit_once("\n\n").filter(|_| self.pause.is_of_this_toolkit()).map_or(whole, |(question, _)| question)
     }
+}
+
+/// Whether it is the schema of an object, as a form's is, and cheap to check an answer against.
+fn is_usable(schema: &Value) -> bool {
+    let (mut unread, mut read) = (vec![schema], 0);
+    while let Some(value) = unread.pop().filter(|_| read < MOST_SCHEMA_VALUES) {
+        read += 1;
+        unread.extend(schema::list(value));
+        for (keyword, child) in value.as_object().into_iter().flatten().filter(|(keyword, _)| *keyword != "$defs") {
+            match (&**keyword, schema::resolve(value, schema)) {
+                ("$ref", Some(target)) => unread.push(target),
+                ("$ref" | "$dynamicRef" | "$recursiveRef", _) => return false,
+                _ => unread.push(child),
+            }
+        }
+    }
+    let is_of_object =
+        schema["type"] == "object" || ["properties", "oneOf", "anyOf"].iter().any(|key| schema.get(key).is_some());
+    is_of_object && read < MOST_SCHEMA_VALUES && json::to_text(schema).len() <= LARGEST_SCHEMA
 }
 
 /// Undoes what a pause does to its method's form as it publishes it.

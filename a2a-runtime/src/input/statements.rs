@@ -85,7 +85,7 @@ impl<'a> Statements<'a> {
         if let Statement::Value(main) = main {
             others.retain(|other| !matches!(other, Statement::Value(value) if std::ptr::eq(*value, main)));
         }
-        Ok(Self { main, others, is_bound, by_person, files: message.files().collect() })
+        Ok(Self { main, others, is_bound, by_person, files: message.latest_files().collect() })
     }
 }
 

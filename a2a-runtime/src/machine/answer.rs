@@ -13,7 +13,7 @@ use crate::agent::abandoned::Why;
 use crate::agent::approval::Decision;
 use crate::agent::keys::AnswerType;
 use crate::input::Problem;
-use crate::input::answer::{Meaning, Question};
+use crate::input::answer::Meaning;
 use crate::input::catalog::Callable;
 use crate::input::statements::Statements;
 use crate::protocol::{Error, ErrorKind, Failure, Metadata, Outcome, PauseKind, Stage, TaskState};
@@ -82,7 +82,11 @@ pub fn answer(
             next.change.cancel(Why::Denied, None);
         }
         _ if call.delegation.is_some() && meaning != Meaning::Cancel => {
-            check_room(setup, record)?;
+            // An acceptance or a denial may pass the limit, but not for ever, since a peer could always ask again.
+            let has_last_word = record.counts.messages < setup.limits.messages_per_task.saturating_mul(2);
+            if !(has_last_word && (meaning == Meaning::Accept || granted == Some(false))) {
+                check_room(setup, record)?;
+            }
             pass_on(&attempt, &mut next, call, meaning, said.by_person)?;
         }
         _ => apply(&attempt, &mut next, call, meaning)?,
@@ -116,7 +120,7 @@ fn takes_no_message(record: &Record) -> Error {
 fn understand(attempt: &Attempt, said: &Statements, now: Now) -> Result<(Meaning, bool), Refusal> {
     let Attempt { setup, paused, access, sending, .. } = *attempt;
     attempt.check_is_no_call()?;
-    let question = Question { callable: attempt.callable(), ..setup.question(paused, sending) };
+    let question = setup.question(paused, attempt.relayed, sending);
     let as_decision = question.as_decision(said);
     let reads_as_grant = as_decision.as_ref().is_some_and(|decision| decision.granted);
     let meaning = match (as_decision, paused.who.is_approver(), access) {

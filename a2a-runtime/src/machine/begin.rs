@@ -17,7 +17,9 @@ pub fn begin_skill(setup: &Setup, next: &mut Transition, place: usize, call: Cal
     let (skill, callable) = setup.catalog.skill_at(place);
     next.change.record.skill = Some(skill.id.clone());
     if skill.approval.is_some() {
-        let question = format!("May `{}` run with these arguments? {}", skill.id, files::described(&call.fields));
+        let mut arguments = call.fields.clone();
+        skill.files.iter().for_each(|file| arguments.get_mut(&file.name).into_iter().for_each(files::describe));
+        let question = format!("May `{}` run with these arguments? {arguments}", skill.id);
         // The owner has sent them, and has them in the history.
         let for_approver = skill.files.iter().filter(|_| callable.who.is_approver());
         let shown = for_approver.flat_map(|file| File::parts_of(&call.fields[&file.name])).flatten().collect();

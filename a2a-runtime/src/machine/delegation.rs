@@ -21,6 +21,10 @@ use crate::task::phase::{Phase, Running, Trigger, Waiting};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::sync::Arc;
+use std::time::Duration;
+
+/// No peer is called while a question is open, so a question waits this long for the other legs' messages to go out.
+const MESSAGES_FIRST: Duration = Duration::from_secs(10);
 
 /// What a step has asked to delegate.
 pub struct Request {
@@ -93,8 +97,9 @@ pub(super) fn advance(setup: &Setup, next: &mut Transition, mut call: Call, on_e
     // A call that lacks its files gets them back when it is woken.
     let may_go_on = may_begin && (call.files.is_empty() || delegation.only_polls());
     let is_over = delegation.legs.iter().all(|leg| leg.state == LegState::Ended);
-    let has_message_due = delegation.legs.iter().any(|leg| leg.has_message() && leg.next_visit <= now);
-    let wake = match (delegation.asking(), next_visit) {
+    let is_sending = |leg: &Leg| leg.has_message() && (leg.next_visit <= now || now < leg.since + MESSAGES_FIRST);
+    let asking = delegation.asking().filter(|_| !delegation.legs.iter().any(is_sending));
+    let wake = match (asking, next_visit) {
         _ if is_over => {
             call.delegation = None;
             if let Some(Ok(job)) = may_go_on.then(|| Job::of_stored_method(setup, call.clone())).flatten() {
@@ -104,9 +109,7 @@ pub(super) fn advance(setup: &Setup, next: &mut Transition, mut call: Call, on_e
             now.min(expires)
         }
         _ if expires <= now => Timestamp::from_micros(i64::MAX),
-        (Some(place), _) if may_go_on && !has_message_due => {
-            return ask(setup, &mut next.change, call, place, on_expiry);
-        }
+        (Some(place), _) if may_go_on => return ask(setup, &mut next.change, call, place, on_expiry),
         (_, Some(time)) if may_go_on && time <= now => return begin_visit(next, call, on_expiry),
         (None, Some(time)) => time,
         _ => now,

@@ -1,7 +1,7 @@
 //! A skill's call ends. That ends the task too, unless a model drives it.
 
 use super::model_loop::{driver, report};
-use super::output::{deliver, pass_on_files};
+use super::output::{deliver, described, pass_on_files};
 use super::{Setup, Transition};
 use crate::agent::contract::OutputKind;
 use crate::protocol::{Failure, Outcome, TaskState};
@@ -15,6 +15,7 @@ pub fn with_result(setup: &Setup, next: &mut Transition, kind: OutputKind, resul
                 pass_on_files(setup, &mut next.change, &result)?;
             }
             next.change.add_stage_evidence(Outcome::Ok);
+            let result = described(setup, &next.change, result);
             report(setup, model, next, Ok(result));
         }
         None => {

@@ -2,7 +2,7 @@
 
 use super::job::Ran;
 use super::onward::{Expiry, stored_call};
-use super::output::{count_artifact_bytes, deliver, pass_on_files};
+use super::output::{count_artifact_bytes, count_attached, deliver, described, pass_on_files};
 use super::pause::{Ask, pause};
 use super::wait::{Request, wait};
 use super::{Setup, Transition, delegation};
@@ -13,7 +13,6 @@ use crate::agent::step::{Onward, Until, Wait};
 use crate::protocol::{Failure, File, Metadata, Outcome, PauseKind, Timestamp};
 use crate::task::call::Call;
 use crate::task::change::Change;
-use crate::task::files;
 use serde_json::Value;
 
 /// With the word before it in a task's head, the longest scope or id still fits a store's index.
@@ -30,10 +29,11 @@ pub fn go_on_later(
     if !next.change.record.files.is_empty() {
         count_artifact_bytes(setup, &mut next.change, 0)?;
     }
-    let (shown, status) = (onward.shown.drain(..).collect::<Result<_, _>>(), onward.status.take());
+    let (shown, status) = (onward.shown.drain(..).collect::<Result<Vec<_>, _>>(), onward.status.take());
     let (call, deadline) =
         stored_calls(setup, ran, &until, onward, next.change.now.time).map_err(|cause| next.internal(cause))?;
     let shown = shown.map_err(|cause| next.internal(format!("a value cannot be shown as JSON: {cause}")))?;
+    count_attached(setup, &mut next.change, &shown)?;
     let answer_type = setup.catalog.callable(&call.target).map(|resume| resume.method.answer_type);
     let takes_decision = matches!(answer_type, Some(AnswerType::Approval | AnswerType::Decision));
     let (kind, question) = match until {
@@ -113,9 +113,11 @@ pub fn offer_draft(
     // An approver sees the question alone, and not the task's artifacts.
     let reviewer = revise.who.as_ref().or(setup.catalog.callable(&revise.target).map(|callable| &callable.who));
     if output == OutputKind::Files && reviewer.is_some_and(Who::is_approver) {
-        ask.shown.extend(File::parts_of(&draft).unwrap_or_default());
+        let files = File::parts_of(&draft).unwrap_or_default();
+        count_attached(setup, change, &files)?;
+        ask.shown.extend(files);
     }
-    let described = files::described(&draft);
+    let described = described(setup, change, draft.clone());
     let question =
         format!("Please review this draft:\n\n{}", draft.as_str().map_or_else(|| described.to_string(), Into::into));
     if change.record.model.is_some() {

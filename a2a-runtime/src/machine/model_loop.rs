@@ -13,7 +13,6 @@ use crate::protocol::{Failure, Metadata, Outcome, PauseKind, json};
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
 use crate::task::entry::{Entry, Json};
-use crate::task::files;
 use crate::task::record::Record;
 use crate::task::transcript::{ModelCall, ModelTurn};
 use serde_json::{Value, json};
@@ -104,6 +103,6 @@ fn read_call(setup: &Setup, record: &Record, call: ModelCall) -> Result<(usize, 
 }
 
 fn add_result(change: &mut Change, result: Result<Value, Failure>) {
-    let result = result.map_or_else(|failure| json!({"error": failure}), |result| files::described(&result));
+    let result = result.unwrap_or_else(|failure| json!({"error": failure}));
     change.push(Entry::ToolResult(&result.to_string()));
 }

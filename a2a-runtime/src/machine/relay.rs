@@ -6,7 +6,7 @@ use super::permission::{Attempt, Refusal};
 use crate::agent::keys::AnswerType;
 use crate::input::answer::Meaning;
 use crate::input::relayed::Relayed;
-use crate::protocol::{Content, Message, Outcome, Part, Role, STRUCTURED_INPUT, Stage, TaskState};
+use crate::protocol::{Content, Message, Outcome, Part, Pause, Role, STRUCTURED_INPUT, Stage, TaskState};
 use crate::task::call::Call;
 use crate::task::delegation::LegState;
 use crate::task::phase::Phase;
@@ -54,7 +54,7 @@ pub fn pass_on(
 fn parts(relayed: &Relayed, message: &Message, meaning: Meaning) -> Vec<Part> {
     let answer = match meaning {
         _ if relayed.callable.method.answer_type == AnswerType::Free => {
-            return message.latest_turn().iter().map(without_tag).collect();
+            return message.latest_turn().iter().map(|part| retagged(part, &relayed.pause)).collect();
         }
         Meaning::Decision(decision, mut fields) => {
             fields.extend(json!(decision).as_object().cloned().unwrap_or_default());
@@ -64,14 +64,14 @@ fn parts(relayed: &Relayed, message: &Message, meaning: Meaning) -> Vec<Part> {
         Meaning::Value(value) if !relayed.pause.takes_files => value,
         _ => json!({}),
     };
-    relayed.pause.parts_of_answer(answer).into_iter().chain(message.files().cloned()).collect()
+    relayed.pause.parts_of_answer(answer).into_iter().chain(message.latest_files().cloned()).collect()
 }
 
-/// A tag binds an answer to this task's pause, and means nothing to the peer. A client that tags prose sends it as data.
-fn without_tag(part: &Part) -> Part {
+/// A tag binds an answer to this task's pause, so the peer's own takes its place, if that has one.
+fn retagged(part: &Part, pause: &Pause) -> Part {
     let mut part = part.clone();
     match (part.metadata.remove(STRUCTURED_INPUT), &part.content) {
-        (Some(_), Content::Data(serde_json::Value::String(text))) => Part::text(text),
+        (Some(_), Content::Data(data)) => pause.parts_of_answer(data.clone()).swap_remove(0),
         _ => part,
     }
 }

@@ -2,6 +2,7 @@
 //! in `referenceTaskIds`.
 
 use super::access::may_list;
+use super::delegation::question_of;
 use super::{Sending, Setup};
 use crate::agent::caller::Caller;
 use crate::input::answer::is_plainly_an_answer;
@@ -60,7 +61,8 @@ pub fn is_new_request(setup: &Setup, sending: &Sending, choice: &Result<Choice>,
         Ok(Choice::Rejected { .. }) | Err(_) => return false,
     };
     let is_meant_for = |paused: &Paused| {
-        let question = setup.question(paused, sending);
+        let relayed = question_of(&paused.call);
+        let question = setup.question(paused, relayed.as_ref(), sending);
         Statements::find(&sending.message, paused, false).is_ok_and(|said| question.is_answered_by(&said))
             || (takes_any_text && sending.message.text().is_some_and(|text| question.is_attempted_by(&text)))
     };

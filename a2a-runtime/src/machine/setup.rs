@@ -6,6 +6,7 @@ use crate::input::Losses;
 use crate::input::answer::Question;
 use crate::input::catalog::Catalog;
 use crate::input::choice::{Chooser, Rules};
+use crate::input::relayed::Relayed;
 use crate::limits::Limits;
 use crate::protocol::{Message, Metadata};
 use crate::task::phase::Paused;
@@ -54,7 +55,7 @@ impl Setup {
 
     pub fn has_room_for_messages(&self, record: &Record) -> bool {
         record.counts.messages < self.limits.messages_per_task
-            && record.counts.history_bytes <= self.limits.history_bytes
+            && record.counts.history_bytes.saturating_sub(record.counts.attached_bytes) <= self.limits.history_bytes
     }
 
     /// The rules by which a message chooses its skill.
@@ -70,10 +71,10 @@ impl Setup {
     }
 
     /// The rules by which a message answers a pause.
-    pub fn question<'a>(&'a self, paused: &Paused, sending: &'a Sending) -> Question<'a> {
+    pub fn question<'a>(&'a self, paused: &Paused, relayed: Option<&'a Relayed>, sending: &'a Sending) -> Question<'a> {
         Question {
             kind: paused.kind,
-            callable: self.catalog.callable(&paused.call.target).filter(|_| paused.call.delegation.is_none()),
+            callable: relayed.map(|relayed| &relayed.callable).or_else(|| self.catalog.callable(&paused.call.target)),
             has_draft: paused.holds_up_review(),
             limits: &self.limits,
             losses: &sending.losses,

@@ -4,7 +4,7 @@ use super::delegation::advance;
 use super::{Setup, Transition};
 use crate::agent::card::shortened;
 use crate::agent::peer_result::{PeerEnding, PeerError, PeerErrorKind, PeerOutput};
-use crate::protocol::{Event, Outcome, Pause, PauseKind, Task, TaskState, json};
+use crate::protocol::{Artifact, Event, Failure, Metadata, Outcome, Part, Pause, PauseKind, Task, TaskState, json};
 use crate::store::Edit;
 use crate::task::call::Call;
 use crate::task::change::Change;
@@ -16,6 +16,8 @@ const SHORTEST_DELAY: Duration = Duration::from_millis(200);
 const LONGEST_DELAY: Duration = Duration::from_secs(5 * 60);
 /// The longest id of a peer's task or context that is kept.
 const LONGEST_ID: usize = 1024;
+/// The most that is kept of a failure's message, and of its data.
+const LARGEST_FAILURE: usize = 16 << 10;
 
 /// What came of calling a peer for one leg.
 #[derive(Clone, Debug)]
@@ -81,11 +83,7 @@ impl Visited<'_> {
                 self.leg.state = LegState::InDoubt;
                 self.give_up(PeerErrorKind::UnknownFate, problem.into());
             }
-            // The task has moved on, or the answer does not suit it. The next visit finds out which.
-            Report::Refused(_) if self.leg.task.is_some() => {
-                self.leg.answered = None;
-                self.enter(LegState::Working, Value::Null);
-            }
+            Report::Refused(_) if self.leg.task.is_some() => self.look_again(),
             Report::Refused(reason) => self.fail(PeerError::new(PeerErrorKind::Refused, reason)),
             Report::Gone => self.fail(PeerError::new(PeerErrorKind::Canceled, "The peer no longer has the task.")),
             Report::Unreadable(cause) => {
@@ -94,12 +92,19 @@ impl Visited<'_> {
             }
             Report::Reply { reply, may_end_soon } => match *reply {
                 Event::Task(task) => self.see(task, may_end_soon, relays),
+                _ if self.leg.task.is_some() => self.look_again(),
                 reply => self.finish(reply),
             },
         }
     }
 
-    fn see(&mut self, task: Task, may_end_soon: bool, relays: bool) {
+    /// After an answer that gave no task: that has moved on, or the answer does not suit it. The next visit finds out which.
+    fn look_again(&mut self) {
+        self.leg.answered = None;
+        self.enter(LegState::Working, Value::Null);
+    }
+
+    fn see(&mut self, mut task: Task, may_end_soon: bool, relays: bool) {
         if self.leg.task.is_none() {
             if !(1..=LONGEST_ID).contains(&task.id.len()) || task.context_id.len() > LONGEST_ID {
                 return self
@@ -109,16 +114,18 @@ impl Visited<'_> {
             self.change.add_leg_evidence(self.step, self.leg, Outcome::Started);
         }
         // This toolkit replies to a bad answer with the same pause. Another may only not have got to the answer yet.
-        let is_new = |pause: &Pause| pause.is_of_this_toolkit() || self.leg.answered.as_ref() != Some(&pause.mark);
+        let is_new = |pause: &Pause| pause.is_of_this_toolkit() || !pause.is_marked(self.leg.answered.as_deref());
         match (task.status.state, task.pause().filter(|pause| is_new(pause) && !pause.is_for_approver)) {
             (TaskState::Completed, _) => self.finish(Event::Task(task)),
             (TaskState::Failed, _) => self.fail(failure_of(&task, PeerErrorKind::Failed)),
             (TaskState::Rejected, _) => self.fail(failure_of(&task, PeerErrorKind::Rejected)),
             (TaskState::Canceled, _) => self.fail(failure_of(&task, PeerErrorKind::Canceled)),
             (_, Some(pause)) if relays && pause.kind != PauseKind::Auth => {
-                let question =
-                    json!(Task { id: task.id, context_id: task.context_id, status: task.status, ..Task::default() });
-                self.keep(LegState::Asking, question);
+                // A draft that is a file is not in its question.
+                let is_file_draft =
+                    |artifact: &Artifact| artifact.name == "output" && artifact.parts.iter().all(Part::is_file);
+                task.artifacts.retain(|artifact| pause.kind == PauseKind::Review && is_file_draft(artifact));
+                self.keep(LegState::Asking, json!(Task { history: Vec::new(), metadata: Metadata::new(), ..task }));
             }
             (_, Some(pause)) => {
                 let problem =
@@ -161,12 +168,12 @@ impl Visited<'_> {
     }
 
     fn finish(&mut self, reply: Event) {
-        let Some(PeerOutput { artifacts, message }) = PeerOutput::of(reply) else {
+        let Some(PeerOutput { artifacts, message, is_own }) = PeerOutput::of(reply) else {
             return self.give_up(PeerErrorKind::Unreadable, "The peer's reply is neither a task nor a message.".into());
         };
         if self.keep(
             LegState::Ended,
-            json!(PeerEnding::Output { artifacts, message, task: self.leg.task_id().map(Into::into) }),
+            json!(PeerEnding::Output { artifacts, message, is_own, task: self.leg.task_id().map(Into::into) }),
         ) {
             self.change.add_leg_evidence(self.step, self.leg, Outcome::Ok);
         }
@@ -179,7 +186,10 @@ impl Visited<'_> {
         self.fail(PeerError::new(kind, problem));
     }
 
-    fn fail(&mut self, error: PeerError) {
+    fn fail(&mut self, mut error: PeerError) {
+        let Failure { code, message, data } = &mut error.failure;
+        (*code, *message) = (shortened(code, LONGEST_ID), shortened(message, LARGEST_FAILURE));
+        data.take_if(|data| json::to_text(data).len() > LARGEST_FAILURE);
         let error = PeerError { task_id: self.leg.task_id().map(Into::into), ..error };
         self.enter(LegState::Ended, json!(PeerEnding::Error(error)));
         self.change.add_leg_evidence(self.step, self.leg, Outcome::Failed);

@@ -126,8 +126,12 @@ fn said(message: &Message) -> String {
 
 /// What a finished task was asked, and what came of it.
 fn exchange(earlier: &EarlierTask) -> Option<[Item; 2]> {
-    let outcome = match &earlier.output {
-        Some(output) => output.as_str().map_or_else(|| files::described(output).to_string(), Into::into),
+    let outcome = match earlier.output.clone() {
+        Some(Value::String(text)) => text,
+        Some(mut output) => {
+            files::describe(&mut output);
+            output.to_string()
+        }
         None => earlier.task.failure()?.message,
     };
     let (asked, text) = (

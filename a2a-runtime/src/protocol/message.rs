@@ -67,6 +67,11 @@ impl Message {
     pub fn files(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(|part| part.is_file())
     }
+
+    /// Those that an earlier turn of a transcript has not brought.
+    pub(crate) fn latest_files(&self) -> impl Iterator<Item = &Part> {
+        self.latest_turn().iter().filter(|part| part.is_file())
+    }
 }
 
 fn is_blank(text: &str) -> bool {

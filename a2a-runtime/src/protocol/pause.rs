@@ -104,6 +104,12 @@ impl Pause {
         }
     }
 
+    /// Whether it is the pause that had this mark. Some agents move its message to the history as they take the answer,
+    /// which leaves only the mark's end.
+    pub(crate) fn is_marked(&self, mark: Option<&str>) -> bool {
+        mark.is_some_and(|mark| mark == self.mark || (self.mark.starts_with(' ') && mark.ends_with(&self.mark)))
+    }
+
     /// Whether an agent of this toolkit has made it.
     pub(crate) fn is_of_this_toolkit(&self) -> bool {
         !self.method.is_empty()

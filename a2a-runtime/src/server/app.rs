@@ -73,7 +73,8 @@ impl App {
             endpoint: self.base_url(request)? + path.or(nested_root).unwrap_or("/"),
             v0_3: v0_3 && self.settings.v0_3,
             push: self.engine.pushes(),
-            recognizes_resends: self.authenticator.is_some() || !self.engine.setup.is_public,
+            recognizes_resends: self.engine.is_durable()
+                && (self.authenticator.is_some() || !self.engine.setup.is_public),
             security: self.authenticator.as_ref().map(|authenticator| authenticator.scheme()),
         })
     }

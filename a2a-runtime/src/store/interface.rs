@@ -9,6 +9,11 @@ pub trait Store: Tasks + Search + Items + 'static {
     /// Where the store is, for the log. It must hold no password.
     fn location(&self) -> String;
 
+    /// Whether what it holds outlasts the process. Only then does the card promise that a resent message is known.
+    fn is_durable(&self) -> bool {
+        true
+    }
+
     /// Keeps `candidate` if the store has no identity yet, and returns the one that it has.
     async fn claim(&self, candidate: Identity) -> Result<Identity>;
 

@@ -62,13 +62,12 @@ pub fn put_back(call: &mut Call, place: &FilePlace, raw: String) {
     }
 }
 
-/// A value with the size of each file in place of its bytes, for people and models to read.
-pub fn described(value: &Value) -> Value {
-    let mut value = value.clone();
-    visit(&mut value, &mut String::new(), &mut |_, raw| {
+/// Puts the size of each file in place of its bytes, for people and models to read. Other JSON can look like a file, so
+/// use this only where a type says that there are some.
+pub fn describe(value: &mut Value) {
+    visit(value, &mut String::new(), &mut |_, raw| {
         *raw = format!("<{} bytes>", raw.trim_end_matches('=').len() * 3 / 4)
     });
-    value
 }
 
 /// Visits the base64 of each file, with the JSON pointer of that file.

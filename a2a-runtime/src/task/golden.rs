@@ -161,6 +161,7 @@ fn record() -> Record {
             evidence_left_out: 10,
             has_missed_deadline: true,
             depth: 2,
+            attached_bytes: 11,
         },
         positions: Positions { end: 9, last_status: 1, artifacts_from: 2, lane_ends: vec![3, 4], last_output: Some(5) },
         output_modes: vec!["text/plain".into()],

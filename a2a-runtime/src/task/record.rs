@@ -92,7 +92,7 @@ pub struct Counts {
     /// What counts against the limit on artifacts.
     #[n(6)]
     pub artifact_bytes: u64,
-    /// What counts against the limit on history: roughly the bytes of all other entries.
+    /// Roughly the bytes of all other entries.
     #[n(7)]
     pub history_bytes: u64,
     /// The stored size of the entries that make up the artifacts as they now stand.
@@ -106,12 +106,15 @@ pub struct Counts {
     /// The items of evidence that a long row of steps has left out of the log.
     #[cbor(n(11), default)]
     pub evidence_left_out: u32,
-    /// How many delegations have led to the task, as its first message says.
-    #[cbor(n(13), default)]
-    pub depth: u32,
     /// Whether a deadline has taken the place of a pause.
     #[cbor(n(12), default)]
     pub has_missed_deadline: bool,
+    /// How many delegations have led to the task, as its first message says.
+    #[cbor(n(13), default)]
+    pub depth: u32,
+    /// The part of `history_bytes` that is files in questions, which count against the limit on artifacts instead.
+    #[cbor(n(14), default)]
+    pub attached_bytes: u64,
 }
 
 /// Places in the log, which spare a read the entries before them.

@@ -1,6 +1,7 @@
 //! From the order to the receipt.
 
-use crate::{DAY, Go, PurchaseError, Purchasing, Request};
+use crate::{DAY, Go, PurchaseError, Purchasing, Request, supplier};
+use a2a_runtime::Who;
 use a2a_runtime::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,19 @@ pub fn shipped(order: &str) -> Signal<Shipment> {
 #[a2a_agent(extends = crate)]
 impl Purchasing {
     #[resume(idempotent)]
-    pub(crate) async fn order(&self, cx: &Context, request: Request) -> Result<Step<File>, PurchaseError> {
+    pub(crate) fn order(&self, request: Request) -> Step<File> {
+        let order = supplier::order(request.item.clone(), request.cents);
+        Go::ordered(request).with_status("Ordering from the supplier.").relay_questions(Who::Caller).delegate(order)
+    }
+
+    #[resume(idempotent)]
+    async fn ordered(
+        &self,
+        cx: &Context,
+        mut request: Request,
+        #[result] order: Delegated<supplier::OrderOutput>,
+    ) -> Result<Step<File>, PurchaseError> {
+        request.item = order.map_err(|error| PurchaseError::NotOrdered { reason: error.failure.message })?.item;
         // The money is owed from here on, whatever follows.
         cx.drop_clean_ups().await?;
         Ok(wait_for_shipment(cx, request, "has been placed"))

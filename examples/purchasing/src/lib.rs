@@ -5,7 +5,13 @@
 pub mod approvals;
 mod books;
 pub mod fulfilment;
+pub mod host;
 pub mod webhook;
+
+/// Calls of the supplier, generated from `cards/supplier.json`.
+pub mod supplier {
+    include!(concat!(env!("OUT_DIR"), "/supplier.rs"));
+}
 
 pub use books::Books;
 
@@ -35,6 +41,8 @@ pub enum PurchaseError {
     #[error("Only {left} cents are left in the budget.")]
     #[skill_error(rejected)]
     OverBudget { left: u64 },
+    #[error("The supplier did not take the order: {reason}")]
+    NotOrdered { reason: String },
     #[error(transparent)]
     #[skill_error(internal)]
     Server(#[from] a2a_runtime::protocol::Error),

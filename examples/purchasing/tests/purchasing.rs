@@ -5,6 +5,7 @@ use a2a_runtime::protocol::TaskState;
 use a2a_runtime::{BearerTokens, Caller, Handle, ManualClock};
 use purchasing::approvals::{DIRECTOR, FINANCE, LARGE, MANAGER};
 use purchasing::{Books, DAY, PurchaseError, Purchasing, PurchasingClient, Request, webhook};
+use std::time::Duration;
 use tower::ServiceExt;
 
 struct Office {
@@ -31,8 +32,8 @@ impl Office {
             .with("clerk", Caller::new("clerk"))
             .with("manager", Caller::new("manager").with_scopes([MANAGER, FINANCE]))
             .with("director", Caller::new("director").with_scopes([DIRECTOR, FINANCE]));
-        let (books, set_up) =
-            (Books::with_budget(budget), |server: Server| server.authenticator(tokens).clock(ManualClock::new()));
+        let (books, supplier) = (Books::with_budget(budget), Connection::in_process(supplier::Supplier).await?);
+        let set_up = |server: Server| server.authenticator(tokens).peer("supplier", supplier).clock(ManualClock::new());
         let connection = Connection::in_process_with(Purchasing { books: books.clone() }, set_up).await?;
         Ok(Self { books, handle: connection.handle().ok_or("no handle")?, connection })
     }
@@ -47,7 +48,16 @@ impl Office {
 
     async fn decide(&self, who: &str, purchase: &Paused<File, PurchaseError>, granted: bool) -> Result<(), BoxError> {
         self.connection.with_bearer(who)?.answer(purchase.pause(), granted).await?;
-        Ok(self.handle.idle().await?)
+        self.settle(&purchase.task().id).await
+    }
+
+    /// Lets time pass until the supplier has replied.
+    async fn settle(&self, order: &str) -> Result<(), BoxError> {
+        self.handle.idle().await?;
+        while self.status(order).await?.starts_with("Ordering") {
+            self.handle.advance(Duration::from_secs(1)).await?;
+        }
+        Ok(())
     }
 
     async fn ship(&self, order: &str, token: &str) -> Result<StatusCode, BoxError> {
@@ -156,5 +166,43 @@ async fn a_large_sum_needs_two_different_approvers_and_the_first_may_lower_it() 
     office.decide("director", &second, true).await?;
     office.ship(&second.task().id, "supplier").await?;
     assert_eq!(second.wait().await?.done()?, receipt(2 * LARGE));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_suppliers_card_still_takes_our_calls() -> Result<(), BoxError> {
+    let live = Connection::in_process(supplier::Supplier).await?.card().await?;
+    Ok(a2a_build::check_peer(purchasing::supplier::CARD, &live)?)
+}
+
+#[tokio::test]
+async fn the_clerk_answers_the_suppliers_question() -> Result<(), BoxError> {
+    let office = Office::open(1000).await?;
+    let purchase = office.clerk()?.purchase(Request { item: "A chair".into(), cents: 300 }, quote()).await?.paused()?;
+    office.decide("manager", &purchase, true).await?;
+    let colour = purchase.wait().await?.paused()?;
+    office.ship(&colour.task().id, "supplier").await?;
+    let (receipt, settled) = tokio::join!(colour.answer("green").into_future(), async {
+        while office.handle.get(&colour.task().id).await?.status.state != TaskState::Completed {
+            office.handle.advance(Duration::from_secs(1)).await?;
+        }
+        Ok::<_, BoxError>(())
+    });
+    settled?;
+    assert!(receipt?.done()?.bytes().is_some_and(|csv| csv.ends_with(b"1,A chair in green,300,T-1\n")));
+    Ok(())
+}
+
+#[tokio::test]
+async fn gives_the_money_back_if_the_supplier_refuses() -> Result<(), BoxError> {
+    let office = Office::open(1000).await?;
+    let purchase = office.request(10).await?;
+    office.decide("manager", &purchase, true).await?;
+    let refusal = purchase.wait().await;
+    assert!(
+        matches!(refusal, Err(CallError::Skill(PurchaseError::NotOrdered { reason })) if reason.contains("50 cents"))
+    );
+    office.handle.idle().await?;
+    assert_eq!(office.books.left(), 1000);
     Ok(())
 }

@@ -203,6 +203,11 @@ async fn types_that_would_defeat_an_approval_stop_the_start() {
     struct Wrapped {
         _granted: Option<Approval>,
     }
+    #[derive(Deserialize, JsonSchema)]
+    struct Flattened {
+        #[serde(flatten)]
+        _granted: Approval,
+    }
     macro_rules! refusal {
         ($mark:meta, $($parameter:tt)*) => {{
             struct Wrong;
@@ -220,6 +225,7 @@ async fn types_that_would_defeat_an_approval_stop_the_start() {
         }};
     }
     assert!(refusal!(skill, _form: Wrapped).contains("`Approval` inside an argument"));
+    assert!(refusal!(skill, _form: Flattened).contains("`Approval` inside an argument"));
     assert!(refusal!(resume, #[answer] _granted: Approval<u64>).contains("struct with named fields"));
     assert!(refusal!(resume, #[answer] _granted: Approval<Decision>).contains("none of them `granted`"));
     assert!(refusal!(skill, _files: (File, u8)).contains("parameter of its own"));

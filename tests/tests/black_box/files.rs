@@ -112,6 +112,42 @@ impl Archive {
     /// Needs an approver.
     #[skill(approval = scope("approve"))]
     fn publish(&self, _paper: File) {}
+
+    /// Needs an approval, and takes any JSON.
+    #[skill(approval = caller)]
+    fn execute(&self, job: Value) -> Step<Value> {
+        ArchiveContinuation::edited().review(job)
+    }
+
+    #[resume]
+    fn edited(&self, #[answer] job: Value) -> Value {
+        job
+    }
+
+    /// Offers a draft, which feedback can replace with nothing.
+    #[skill]
+    fn propose(&self) -> Step<Option<File>> {
+        ArchiveContinuation::replaced().review(Some(File::new("draft", "text/plain")))
+    }
+
+    #[resume]
+    fn replaced(&self, #[answer] other: Option<File>) -> Option<File> {
+        other
+    }
+
+    /// Shows a file in so many questions.
+    #[skill]
+    fn show(&self, file: File, times: u8) -> Step<()> {
+        self.shown(file, times, ())
+    }
+
+    #[resume]
+    fn shown(&self, file: File, left: u8, #[answer] _go_on: ()) -> Step<()> {
+        match left {
+            0 => Step::done(()),
+            _ => ArchiveContinuation::shown(file.clone(), left - 1).attach(file).ask("Seen it?"),
+        }
+    }
 }
 
 #[tokio::test]
@@ -209,4 +245,69 @@ async fn the_typed_client_takes_and_gives_files() -> Result<(), BoxError> {
     let draft = asked.answer(File::new("unsigned", "application/pdf")).await?.paused()?;
     assert_eq!(draft.revise(&copy).await?.paused()?.accept().await?.done()?, copy);
     Ok(())
+}
+
+#[tokio::test]
+async fn json_that_looks_like_a_file_is_shown_as_it_is() {
+    let (client, _) = serve(Server::new(Archive)).await;
+    let approval = client.send(skill("execute", json!({"job": {"raw": "DROP TABLE t", "mediaType": "x"}}))).await;
+    let review = client.answer(&approval, "yes").await;
+    assert!(approval.says().contains("DROP TABLE t") && review.says().contains("DROP TABLE t"));
+}
+
+#[tokio::test]
+async fn only_an_empty_answer_means_no_file_and_a_rejected_draft_is_not_the_result() -> Result<(), BoxError> {
+    let (client, _) = serve(Server::new(Archive)).await;
+    let task = client.send(call("propose")).await;
+    for (answer, why) in [
+        (text("make it shorter"), "no file"),
+        (text(r#"{"pages": 2}"#), "has data"),
+        (with_files(text("no"), [text_file("other")]), "do not say the same"),
+    ] {
+        assert_refused(&task, &client.send(answer.to(&task)).await, why);
+    }
+    assert_eq!(client.answer(&task, "{}").await.output(), "null\n");
+    let archive = ArchiveClient::from(Connection::in_process(Archive).await?);
+    assert_eq!(archive.propose().await?.paused()?.revise(None::<File>).await?.done()?, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_file_of_an_earlier_turn_or_beside_a_grant_is_not_taken() {
+    let (client, _) = serve(Server::new(Archive).authenticator(tokens())).await;
+    let (owner, earlier) = (client.caller("a"), json!(File::new("unsigned", "application/pdf")));
+    let task = owner.send(call("sign")).await;
+    let transcript = message(json!([earlier, {"text": "one moment", "metadata": {"is_user_input": true}}]));
+    assert_refused(&task, &owner.send(transcript.to(&task)).await, "has none");
+
+    let task = owner.send(with_files(call("publish"), [text_file("first")])).await;
+    let reply = client.caller("c").send(with_files(text("yes"), [text_file("second")]).to(&task)).await;
+    assert!(reply.says().contains("it has a file"), "{reply}");
+}
+
+#[tokio::test]
+async fn attached_files_leave_room_for_answers() {
+    let mut limits = a2a_runtime::Limits::default();
+    (limits.history_bytes, limits.artifact_bytes) = (100_000, 300_000);
+    let (client, _) = serve(Server::new(Archive).limits(limits)).await;
+    for (times, end) in [(5, "COMPLETED"), (10, "FAILED")] {
+        let mut task =
+            client.send(with_files(skill("show", json!({"times": times})), [text_file(&"x".repeat(30_000))])).await;
+        while task.state() == "INPUT_REQUIRED" {
+            task = client.answer(&task, "seen").await;
+        }
+        assert_eq!(task.state(), end);
+    }
+}
+
+#[tokio::test]
+async fn files_go_to_a_peer_and_its_draft_comes_back_for_review() {
+    let (peer, _) = serve(Server::new(Archive)).await;
+    let peer = Connection::discover(&peer.base).await.unwrap();
+    let (client, _) = serve(Server::new(Probe::default()).peer(a2a_tests::probe::PEER, peer)).await;
+    let (task, copy) =
+        (client.send(relay(json!({"skill": "sign"}))).await, json!(File::new("s".repeat(5000), "application/pdf")));
+    let review = client.send(with_files(text("Here."), [copy.clone()]).to(&task)).await;
+    assert_eq!(review["status"]["message"]["parts"][1], copy);
+    assert_eq!(client.answer(&review, "accept").await.state(), "COMPLETED");
 }

@@ -9,6 +9,7 @@ mod javascript;
 mod properties;
 mod proxy;
 mod python;
+mod python_agents;
 mod rest;
 mod rust_client;
 mod schemas;

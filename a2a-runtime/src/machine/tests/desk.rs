@@ -144,6 +144,21 @@ impl Desk {
     #[resume]
     fn undo(&self, _seat: u8) {}
 
+    /// Hands so many calls to another agent.
+    #[skill]
+    fn hand_over(&self, calls: u8) -> Step<String> {
+        let calls = (0..calls).map(|_| crate::PeerCall::text("hello").to("other"));
+        DeskContinuation::handed_back().relay_questions(crate::Who::Caller).delegate_all(calls)
+    }
+
+    #[resume]
+    fn handed_back(&self, #[result] results: Vec<Delegated>) -> String {
+        results
+            .into_iter()
+            .map(|result| result.map_or_else(|error| error.failure.code, |output| output.text()))
+            .collect()
+    }
+
     /// Makes no task.
     #[skill]
     fn hello(&self) -> Reply {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod clean_ups;
+mod delegations;
 mod desk;
 mod model_loop;
 mod routes;

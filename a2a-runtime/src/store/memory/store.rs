@@ -86,6 +86,10 @@ impl Store for MemoryStore {
         "memory".into()
     }
 
+    fn is_durable(&self) -> bool {
+        false
+    }
+
     async fn claim(&self, candidate: Identity) -> Result<Identity> {
         Ok(self.tables().identity.get_or_insert(candidate).clone())
     }

@@ -1,7 +1,7 @@
 //! A client that is light enough not to be what is measured.
 
 use crate::report::Sample;
-use a2a_tests::client::{Client, Json, skill, text};
+use a2a_tests::client::{Client, Json, relay, skill, text};
 use futures_util::future::join_all;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -60,7 +60,10 @@ impl Connection {
 
     /// Returns the task's id.
     pub async fn start_timer(&mut self, after: Duration) -> Value {
-        let message = skill("later", json!({"ms": after.as_millis() as u64}));
+        self.start(skill("later", json!({"ms": after.as_millis() as u64}))).await
+    }
+
+    async fn start(&mut self, message: Value) -> Value {
         let mut reply =
             self.result("SendMessage", json!({"message": message, "configuration": {"returnImmediately": true}})).await;
         assert_eq!(reply["task"].state(), "WORKING");
@@ -74,6 +77,8 @@ impl Connection {
             Work::Pause => return assert_eq!(self.send(skill("greet", json!({}))).await.state(), "INPUT_REQUIRED"),
             Work::Steps => (self.send(skill("steps", json!({"count": 3}))).await, "3 steps"),
             Work::WaitUntil(time) => return drop(self.start_timer(time.duration_since(Instant::now())).await),
+            Work::Relay => (self.send(relay(json!({"skill": "echo", "text": "hello, agent"}))).await, "hello, agent"),
+            Work::RelayAWait => return drop(self.start(relay(json!({"skill": "later", "ms": 86_400_000}))).await),
             Work::Greet => {
                 let task = self.send(skill("greet", json!({}))).await;
                 assert_eq!(self.send(text("Ann").to(&task)).await.state(), "INPUT_REQUIRED");
@@ -92,6 +97,10 @@ pub enum Work {
     /// A job of three steps.
     Steps,
     WaitUntil(Instant),
+    /// An `echo` that a peer does.
+    Relay,
+    /// A peer's wait for a day.
+    RelayAWait,
 }
 
 pub async fn connect(servers: &[Client], count: usize) -> Vec<Connection> {

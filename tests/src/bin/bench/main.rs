@@ -4,6 +4,7 @@
 //! within the run. It prints Markdown, and talks only to servers that it starts on loopback.
 
 mod builds;
+mod delegations;
 mod list;
 mod load;
 mod overload;
@@ -19,7 +20,7 @@ use report::Report;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const SECTIONS: [&str; 13] = [
+const SECTIONS: [&str; 14] = [
     "requests",
     "latency",
     "chunks",
@@ -29,6 +30,7 @@ const SECTIONS: [&str; 13] = [
     "paused",
     "waiting",
     "timers",
+    "delegations",
     "subscribers",
     "postgres",
     "check",
@@ -73,6 +75,7 @@ async fn main() {
             "paused" => scale::at_rest(&mut report, Work::Pause, "paused").await,
             "waiting" => scale::at_rest(&mut report, Work::WaitUntil(Instant::now() + A_DAY), "waiting").await,
             "timers" => timers::measure(&mut report).await,
+            "delegations" => delegations::measure(&mut report).await,
             "subscribers" => scale::subscribers(&mut report).await,
             "postgres" => postgres::compare(&mut report).await,
             "check" => builds::check(&mut report),

@@ -1,5 +1,6 @@
 // A paused task's question, and the controls that answer it.
 
+import { ArtifactView } from "./artifacts.js";
 import { RpcError, userMessage } from "./client.js";
 import { element, messageOf, onSubmit } from "./dom.js";
 import { Form } from "./form.js";
@@ -26,14 +27,17 @@ const TITLES = { auth: "Authorization needed", budget: "Over budget", model: "Th
 function controlsFor(kind, schema) {
   const feedback = schema.properties?.feedback ?? {};
   /** @type {(granted: boolean) => (read: () => any) => unknown} */
-  const decide = (granted) => (read) => ({ ...read(), granted });
+  const decide = (granted) => (read) => {
+    const fields = read();
+    return fields && { ...fields, granted };
+  };
   switch (kind) {
     case "input":
       return { title: "Input needed", schema, choices: [["Answer", (read) => read()]] };
     case "approval":
       return {
         title: "Approval needed",
-        schema: { type: "object", properties: { reason: { type: "string" } } },
+        schema: grantFields(schema),
         choices: [["Approve", decide(true)], ["Deny", decide(false)]],
         needsClick: true,
       };
@@ -46,6 +50,26 @@ function controlsFor(kind, schema) {
     default:
       return { title: TITLES[kind] ?? "Paused", choices: [["Continue", () => ({})]] };
   }
+}
+
+/**
+ * What an approver fills in. The buttons give `granted`.
+ * @param {Schema} schema
+ * @returns {Schema}
+ */
+function grantFields({ properties = {} }) {
+  const fields = Object.entries(properties).filter(([name]) => name !== "granted");
+  return { type: "object", properties: Object.fromEntries(fields) };
+}
+
+/**
+ * The data and files that come with a question, between its schema and its text.
+ * @param {Message} question
+ */
+function shownWith(question) {
+  const view = new ArtifactView({ artifactId: "details", parts: question.parts.slice(1, -1) });
+  view.update();
+  return view.artifact.parts.length ? [view.element] : [];
 }
 
 /** @param {TaskStatus | undefined} status */
@@ -111,13 +135,14 @@ export class PauseView {
     const buttons = choices.map(([label], index) => element("button", { className: index ? "" : "primary" }, label));
     // The second click of a double click could land on the next question, which nobody has read.
     buttons.forEach((control) => (control.onclick = (event) => event.detail < 2));
-    // Who may answer is said nowhere but in the last paragraph.
-    const forWhom = /^This is for someone other .*?`\./.exec(paragraphs(question).at(-1) ?? "")?.[0] ?? "";
+    // The last paragraph says who asks and who may answer, before it says how to answer in text.
+    const forWhom = /^.*This is for .*?[`"]\./.exec(paragraphs(question).at(-1) ?? "")?.[0] ?? "";
     this.element = element(
       "form",
       { className: "pause" },
       this.#title,
       element("p", { className: "question" }, questionOf(question)),
+      ...shownWith(question),
       element("p", { className: "hint" }, forWhom),
       this.#form.element,
       element("div", { className: "actions" }, ...buttons, ...(schema && !needsClick ? [this.#form.rawToggle] : [])),

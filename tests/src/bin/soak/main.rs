@@ -2,20 +2,22 @@
 //!
 //! `soak sqlite KILLS` runs one server. `soak postgres FAULTS` runs three replicas and restarts their
 //! database half-way; it reads `A2A_TEST_POSTGRES` and `A2A_TEST_POSTGRES_RESTART`. The probe must be
-//! built beside it. It talks only to servers that it starts on loopback, and stops by itself.
+//! built beside it. Either way, one more probe is their peer, and is killed too. It talks only to servers that it starts on loopback, and stops by itself.
+
+mod checks;
 
 use a2a_tests::client::{Client, Json, skill, text};
 use a2a_tests::ledger::Ledger;
-use a2a_tests::probe::{chunk, read_effects};
+use a2a_tests::probe::read_effects;
 use a2a_tests::process::Process;
-use a2a_tests::{eventually, postgres};
+use a2a_tests::{PATIENCE, eventually, postgres};
+use checks::{check_all_effects, check_clean_ups, check_delegations};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -23,12 +25,6 @@ const CALLERS: u64 = 12;
 const CHUNKS: u32 = 20;
 /// Longer than a lease.
 const LONG_FREEZE: Duration = Duration::from_secs(11);
-
-/// A task runs one of these steps at most.
-const WITH_AN_EFFECT: [&str; 9] =
-    ["pay_approved", "wipe", "sleep", "nap", "later_woke", "shipment_arrived", "remind_again", "reserve", "flaky"];
-/// A step and its deadline. The soak's grants never name a pause, so none is taken after a reminder.
-const RIVALS: [[&str; 2]; 2] = [["shipment_arrived", "shipment_late"], ["remind_granted", "remind_again"]];
 
 #[derive(Default)]
 struct Soak {
@@ -70,7 +66,7 @@ impl Soak {
 
     async fn converse(&self, random: &mut Rng) {
         let (ms, key) = (random.u32(0..60), random.u64(..).to_string());
-        let (id, arguments, answers): (_, _, &[_]) = match random.u8(0..14) {
+        let (id, arguments, answers): (_, _, &[_]) = match random.u8(0..17) {
             0 => ("pay", json!({"cents": 5}), &["rent", "yes"]),
             1 => ("wipe", json!({"target": "x"}), if random.bool() { &["yes"] } else { &["no"] }),
             2 => ("greet", json!({}), &["Ann", "2"]),
@@ -84,6 +80,8 @@ impl Soak {
             10 => ("remind", json!({"ms": ms / 4}), &["yes", "no"]),
             11 => ("reserve", json!({"then": "ask"}), if random.bool() { &["yes"] } else { &["no"] }),
             12 => ("reserve", json!({"then": "fail"}), &[]),
+            13 | 14 => ("relay", json!({"call": {"skill": "wipe", "target": key}}), &["yes"]),
+            15 => ("relay", json!({"call": {"skill": "draft", "text": key}}), &["shorter", "accept"]),
             _ => ("flaky", json!({"failures": u8::from(random.u8(0..8) == 0)}), &[]),
         };
         let mut sender = random.fork();
@@ -111,10 +109,13 @@ impl Soak {
         }
     }
 
-    async fn disturb(&self, replicas: &mut [Process], faults: u32) {
+    async fn disturb(&self, replicas: &mut [Process], peer: &mut Process, faults: u32) {
         let (mut random, is_shared) = (Rng::with_seed(0), replicas.len() > 1);
         for fault in 0..faults {
             tokio::time::sleep(Duration::from_millis(random.u64(20..if is_shared { 1500 } else { 400 }))).await;
+            if random.bool() {
+                peer.restart().await;
+            }
             let chosen = random.usize(0..replicas.len());
             if is_shared && fault == faults / 2 {
                 postgres::restart().await;
@@ -151,48 +152,6 @@ impl Soak {
     }
 }
 
-/// Holds a task's evidence against the effects file, from which it takes the task's lines.
-fn check_effects(task: &Value, effects: &mut HashMap<String, usize>) -> Option<String> {
-    let (id, evidence) = (task["id"].string(), task["metadata"]["evidence"].items());
-    let has_effect = |item: &&Value| WITH_AN_EFFECT.contains(&item["step"].string());
-    let has_run = |step: &str| evidence.iter().any(|item| item["step"] == step && item["outcome"] == "started");
-    if RIVALS.iter().any(|rivals| rivals.iter().all(|step| has_run(step))) {
-        return Some(format!("{id} went on both at its deadline and before it"));
-    }
-    let starts: Vec<_> = evidence.iter().filter(has_effect).filter(|item| item["outcome"] == "started").collect();
-    let Some(first) = starts.first() else {
-        let is_whole = || task.artifact("chunks")["parts"][0]["text"] == (0..CHUNKS).map(chunk).collect::<String>();
-        return (task.state() == "COMPLETED" && evidence[0]["step"] == "chunks" && !is_whole())
-            .then(|| format!("{id} lost a chunk"));
-    };
-    let (happened, most) = (
-        effects.remove(first["effectId"].string()).unwrap_or(0),
-        if first["step"] == "nap" || first["step"] == "flaky" { starts.len() } else { 1 },
-    );
-    if happened > most || starts.iter().any(|start| start["effectId"] != first["effectId"]) {
-        return Some(format!("{id} doubled its effect"));
-    }
-    (task.state() == "COMPLETED" && happened == 0).then(|| format!("{id} completed without its effect"))
-}
-
-/// A clean-up's effect id is in no evidence, so they are counted. One is owed for each abandoned task that has reserved,
-/// and may be for one that was stopped just before. Returns a fault, once those that are late have had their time.
-async fn check_clean_ups(tasks: &[Value], effects: &Path) -> Option<String> {
-    let with_word = |word: &str| -> HashSet<String> {
-        read_effects(effects).into_iter().filter(|line| line.1 == word).map(|line| line.0).collect()
-    };
-    let abandoned = tasks.iter().filter(|task| ["CANCELED", "FAILED", "REJECTED"].contains(&task.state()));
-    let steps = abandoned.map(|task| &task["metadata"]["evidence"][0]).filter(|first| first["step"] == "reserve");
-    let (steps, reserved): (Vec<_>, _) = (steps.collect(), with_word("reserve"));
-    let least = steps.iter().filter(|step| reserved.contains(step["effectId"].string())).count();
-    let patience = Instant::now() + a2a_tests::PATIENCE;
-    while with_word("undo").len() < least && Instant::now() < patience {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
-    let (undone, most) = (with_word("undo").len(), steps.len());
-    (!(least..=most).contains(&undone)).then(|| format!("{undone} clean-ups ran, where {least} to {most} were owed"))
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -207,10 +166,15 @@ async fn main() -> ExitCode {
         };
     let (probe, effects) =
         (std::env::current_exe().unwrap().with_file_name("probe"), tempfile::NamedTempFile::new().unwrap());
+    let mut peer = Process::new(&probe).env("PROBE_AUTH", 1);
+    let at_peer = peer.start().await;
+    peer.keep_address(&at_peer);
     let replica = |_| {
         Process::new(&probe)
             .env("A2A_STORE", &store)
             .env("PROBE_AUTH", 1)
+            .env("PROBE_PEER", &at_peer.base)
+            .env("PROBE_PEER_TOKEN", "token-a")
             .env("PROBE_EFFECTS", effects.path().display())
     };
     let mut replicas: Vec<Process> = (0..count).map(replica).collect();
@@ -221,32 +185,36 @@ async fn main() -> ExitCode {
             soak.converse(&mut random).await;
         }
     };
-    tokio::join!(soak.disturb(&mut replicas, faults), join_all((1..=CALLERS).map(call_until_over)));
+    tokio::join!(soak.disturb(&mut replicas, &mut peer, faults), join_all((1..=CALLERS).map(call_until_over)));
 
     let (tasks, lines) = (soak.settled_tasks().await, read_effects(effects.path()));
-    let (mut unclaimed, mut outcomes) = (HashMap::new(), BTreeMap::new());
-    lines
-        .iter()
-        .filter(|(_, word)| word != "undo")
-        .for_each(|(effect, _)| *unclaimed.entry(effect.clone()).or_default() += 1);
+    let mut outcomes = BTreeMap::new();
     tasks.iter().for_each(|task| *outcomes.entry(task.state()).or_insert(0) += 1);
-    let mut wrong: Vec<String> = tasks
-        .iter()
-        .flat_map(|task| soak.ledger.check(task).into_iter().chain(check_effects(task, &mut unclaimed)))
-        .collect();
-    wrong.extend(unclaimed.into_keys().map(|effect| format!("the effect {effect} is on no task's record")));
+    let mut wrong: Vec<String> = tasks.iter().flat_map(|task| soak.ledger.check(task)).collect();
+    wrong.extend(check_all_effects(&tasks, &lines));
+    // The last cancels may still be on their way to the peer.
+    let (at_peer, patience) = (Soak { servers: vec![at_peer].into(), ..Soak::default() }, Instant::now() + PATIENCE);
+    let mut delegated = at_peer.settled_tasks().await;
+    while !check_delegations(&tasks, &delegated).is_empty() && Instant::now() < patience {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        delegated = at_peer.settled_tasks().await;
+    }
+    wrong.extend(
+        check_delegations(&tasks, &delegated).into_iter().chain(check_all_effects(&delegated, &peer.effects())),
+    );
     wrong.extend(check_clean_ups(&tasks, effects.path()).await);
     // Callers retry until they are answered, so a task that only one side knows was lost or doubled.
     if soak.ledger.tasks().len() != tasks.len() {
         wrong.push(format!("{} tasks were acknowledged, but {} are stored", soak.ledger.tasks().len(), tasks.len()));
     }
     println!(
-        "{faults} faults, {} tasks {outcomes:?}, {} acknowledged states, {} effects",
+        "{faults} faults, {} tasks {outcomes:?}, {} acknowledged states, {} effects, {} delegations",
         tasks.len(),
         soak.ledger.snapshots(),
-        lines.len()
+        lines.len(),
+        delegated.len()
     );
     wrong.iter().for_each(|fault| println!("{fault}"));
     println!("{} lost, doubled or stuck", wrong.len());
-    if wrong.is_empty() && !lines.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if wrong.is_empty() && !lines.is_empty() && !delegated.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

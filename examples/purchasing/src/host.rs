@@ -1,0 +1,24 @@
+//! Puts the agent, its callers, its supplier and its webhook on one server.
+
+use crate::approvals::{DIRECTOR, FINANCE, MANAGER};
+use crate::{Books, Purchasing, supplier, webhook};
+use a2a_runtime::client::Connection;
+use a2a_runtime::prelude::*;
+use a2a_runtime::{BearerTokens, Caller};
+
+/// `token` gives the bearer token of each party: `clerk`, `manager`, `director` and `supplier`.
+pub async fn serve(supplier_url: &str, token: impl Fn(&str) -> String) -> Result<(), BoxError> {
+    let connection = Connection::discover_later(supplier_url)?;
+    match connection.card().await {
+        Ok(live) => a2a_build::check_peer(supplier::CARD, &live)?,
+        Err(error) => eprintln!("Orders will wait until the supplier can be reached: {error}"),
+    }
+    let tokens = BearerTokens::new()
+        .with(token("clerk"), Caller::new("clerk"))
+        .with(token("manager"), Caller::new("manager").with_scopes([MANAGER]))
+        .with(token("director"), Caller::new("director").with_scopes([MANAGER, DIRECTOR, FINANCE]));
+    let agent = Purchasing { books: Books::with_budget(10_000_000) };
+    let server = Server::new(agent).authenticator(tokens).peer(supplier::PEER, connection).playground();
+    let shipments = webhook::routes(server.handle(), token("supplier"));
+    Ok(server.routes(shipments).serve().await?)
+}
