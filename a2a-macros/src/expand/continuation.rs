@@ -38,7 +38,7 @@ impl Expansion<'_> {
         let given = match method.given().next().map(|parameter| (parameter.source, &parameter.ty)) {
             None => quote!((), #runtime::takes::Nothing),
             Some((Source::Signal, value)) => quote!(#value, #runtime::takes::Signal),
-            Some((Source::Result, result)) => quote!(#result, #runtime::takes::Result),
+            Some((Source::Result, result)) => quote!(#result, #runtime::takes::PeerResult),
             // A constant cannot depend on a generic parameter, so such an answer is checked when the step ends.
             Some((_, answer)) if mentions(answer, &agent.generics) => quote!(#answer),
             Some((_, answer)) => {

@@ -35,7 +35,7 @@ impl Expansion<'_> {
             Role::Skill => {
                 let arguments = self.fields(Purpose::Argument);
                 let (probe, mut checks) = (arguments.probe(), arguments.checks());
-                checks.extend(self.review_check().into_iter().chain(self.approval_checks()));
+                checks.extend(self.review_check().into_iter().chain(self.approval_checks(Source::Field)));
                 (checks, quote_spanned!(generated=> #definition.skill(#keys, #probe.__a2a_reader(), #returns, #call)))
             }
             // The state is checked where it is written: in the continuation's constructor.
@@ -45,7 +45,8 @@ impl Expansion<'_> {
                 let read = quote_spanned!(ty.span()=> #at_type::results::<#ty>());
                 let [takes, reader] = ["takes", "reader"].map(|name| local(name, ty.span()));
                 let register = quote_spanned!(generated=> #definition.resume(#keys.taking(#takes), #state.__a2a_codec(), #reader, #returns, #call));
-                (quote!(let (#takes, #reader) = #read;), register)
+                let checks = self.approval_checks(Source::Result);
+                (quote!(let (#takes, #reader) = #read; #checks), register)
             }
             Role::Resume => {
                 let takes = match method.given().next().map(|parameter| (parameter.source, &parameter.ty)) {
@@ -78,12 +79,12 @@ impl Expansion<'_> {
         (self.method.role == Role::Resume).then(|| self.method.output.span()).or(key.map(Ident::span))
     }
 
-    fn approval_checks(&self) -> TokenStream {
+    fn approval_checks(&self, source: Source) -> TokenStream {
         let check = |argument: &Parameter| {
             let (ty, runtime) = (&argument.ty, located_at(self.runtime, argument.ty.span()));
             quote_spanned!(ty.span()=> #runtime::is_no_approval((&#runtime::Probe::<#ty>::NEW).__a2a_argument_kind());)
         };
-        self.method.taking(Source::Field).map(check).collect()
+        self.method.taking(source).map(check).collect()
     }
 
     fn review_check(&self) -> TokenStream {

@@ -113,7 +113,7 @@ pub trait NotReply {}
 impl NotReply for () {}
 
 #[diagnostic::on_unimplemented(
-    message = "an `Approval` cannot be a skill's argument, since any caller could simply send one",
+    message = "an `Approval` cannot be a skill's argument or a peer's result, since anyone could simply send one",
     label = "nobody would have been asked",
     note = "write `#[skill(approval = …)]`, or take it as the `#[answer]` of a resume method"
 )]

@@ -236,7 +236,7 @@ impl<R> Authorizes for Continuation<R, (), takes::Answer> {}
 impl<R, S> TakesSignal<S> for Continuation<R, S, takes::Signal> {}
 
 #[diagnostic::do_not_recommend]
-impl<R, O> TakesResult<O> for Continuation<R, Delegated<O>, takes::Result> {}
+impl<R, O> TakesResult<O> for Continuation<R, Delegated<O>, takes::PeerResult> {}
 
 #[diagnostic::do_not_recommend]
-impl<R, O> TakesResults<O> for Continuation<R, Vec<Delegated<O>>, takes::Result> {}
+impl<R, O> TakesResults<O> for Continuation<R, Vec<Delegated<O>>, takes::PeerResult> {}

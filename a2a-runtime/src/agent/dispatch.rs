@@ -169,6 +169,8 @@ pub trait ApprovalArgument {
 impl<T> ApprovalArgument for Probe<Approval<T>> {}
 impl<T> ApprovalArgument for Probe<Option<Approval<T>>> {}
 impl<T> ApprovalArgument for Probe<Vec<Approval<T>>> {}
+impl<T> ApprovalArgument for Probe<Delegated<Approval<T>>> {}
+impl<T> ApprovalArgument for Probe<Vec<Delegated<Approval<T>>>> {}
 
 pub trait OtherArgument {
     fn __a2a_argument_kind(&self) -> Kind<()> {

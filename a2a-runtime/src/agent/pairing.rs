@@ -94,7 +94,7 @@ impl WaitsUnasked for takes::Nothing {}
 #[diagnostic::do_not_recommend]
 impl WaitsUnasked for takes::Signal {}
 #[diagnostic::do_not_recommend]
-impl WaitsUnasked for takes::Result {}
+impl WaitsUnasked for takes::PeerResult {}
 
 #[diagnostic::on_unimplemented(
     message = "`.delegate` passes on one result, but the resume method has no `#[result]` that is a `Delegated<T>`",
@@ -118,7 +118,7 @@ pub trait TakesResults<O> {}
 pub trait IsDelegation {}
 
 #[diagnostic::do_not_recommend]
-impl IsDelegation for takes::Result {}
+impl IsDelegation for takes::PeerResult {}
 
 #[diagnostic::on_unimplemented(
     message = "this is for a pause, but the resume method has no `#[answer]`, so nobody is asked",

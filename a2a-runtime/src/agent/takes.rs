@@ -11,7 +11,7 @@ pub enum Signal {}
 
 /// A `#[result]` of a delegation.
 #[derive(Debug)]
-pub enum Result {}
+pub enum PeerResult {}
 
 /// Nothing more.
 #[derive(Debug)]

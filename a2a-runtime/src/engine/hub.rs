@@ -132,14 +132,17 @@ impl Watch {
 
     /// `record` must be committed. Returns whether it was news.
     pub fn publish(&self, record: &Arc<Record>) -> bool {
-        // Each new subscriber publishes what it read, which must not wake all the others.
+        let mut is_newer = false;
         self.channel.news.send_if_modified(|news| {
-            let is_newer = record.version > news.version();
+            // Each new subscriber publishes what it read, which must not wake all the others.
+            is_newer = record.version > news.version();
             if is_newer {
                 news.record = Some(record.clone());
             }
-            is_newer
-        })
+            // Waking nobody is not free. Whoever begins to wait after this looks at the news first.
+            is_newer && self.channel.news.receiver_count() > 0
+        });
+        is_newer
     }
 
     pub fn report_fault(&self) {

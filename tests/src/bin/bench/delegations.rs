@@ -14,8 +14,8 @@ const SHORTEST_POLL_MS: f64 = 200.0;
 
 /// A server, its client and its peer.
 async fn pair() -> (Process, Client, Process) {
-    let mut peer = probe(SQLITE);
-    let mut server = probe(SQLITE).env("PROBE_PEER", peer.start().await.base);
+    let mut peer = probe(SQLITE).env("PROBE_AUTH", 1);
+    let mut server = probe(SQLITE).env("PROBE_PEER", peer.start().await.base).env("PROBE_PEER_TOKEN", "token-a");
     let client = server.start().await;
     (server, client, peer)
 }
@@ -54,7 +54,7 @@ async fn cpu_each(work: Work) -> f64 {
 async fn waiting(tasks: usize) -> [Sample; 2] {
     let (server, client, mut peer) = pair().await;
     fill(&client, Work::RelayAWait, tasks).await;
-    let at_peer = peer.listening().await;
+    let at_peer = peer.listening().await.caller("a");
     a2a_tests::eventually("the peer to have every call", async || {
         (at_peer.result("ListTasks", serde_json::json!({"pageSize": 1})).await["totalSize"] == tasks).then_some(())
     })
