@@ -7,7 +7,10 @@ use reqwest::Url;
 use serde_json::Value;
 use uuid::Uuid;
 
-pub struct Card(pub Value);
+pub struct Card {
+    pub json: Value,
+    interfaces: Vec<Interface>,
+}
 
 /// Where the card of the agent at this URL may be, the likeliest first.
 pub fn places(url: &Url) -> Vec<Url> {
@@ -26,41 +29,25 @@ pub fn places(url: &Url) -> Vec<Url> {
 }
 
 impl Card {
+    pub fn new(json: Value) -> Self {
+        Self { interfaces: interfaces(&json), json }
+    }
+
     /// The interface to use: one on a trusted origin if there is any, then one of 1.0, then the one that the card prefers.
-    pub fn interface(&self, is_trusted: impl Fn(&Url) -> bool) -> Option<Interface> {
-        let text = |value: &'_ Value| value.as_str().unwrap_or_default().trim().to_ascii_uppercase();
-        let interface = |entry: &Value, binding: &Value, version: &str| {
-            let binding = match (text(binding).as_str(), version) {
-                ("JSONRPC" | "", version) if version.starts_with("0.3") => Binding::Old,
-                ("JSONRPC", version) if version.starts_with("1.") => Binding::JsonRpc,
-                ("HTTP+JSON", version) if version.starts_with("1.") => Binding::Rest,
-                _ => return None,
-            };
-            let url = Url::parse(entry["url"].as_str()?).ok().filter(is_plain_http)?;
-            Some(Interface {
-                url,
-                binding,
-                tenant: entry["tenant"].as_str().filter(|id| !id.is_empty()).map(Into::into),
-            })
-        };
-        let listed = list(&self.0["supportedInterfaces"]).iter();
-        let listed = listed.map(|entry| interface(entry, &entry["protocolBinding"], &text(&entry["protocolVersion"])));
-        let old =
-            list(&self.0["additionalInterfaces"]).iter().map(|entry| interface(entry, &entry["transport"], "0.3"));
-        let all = listed.chain([interface(&self.0, &self.0["preferredTransport"], "0.3")]).chain(old).flatten();
-        all.min_by_key(|interface| (!is_trusted(&interface.url), interface.binding == Binding::Old))
+    pub fn interface(&self, is_trusted: impl Fn(&Url) -> bool) -> Option<&Interface> {
+        self.interfaces.iter().min_by_key(|interface| (!is_trusted(&interface.url), interface.binding == Binding::Old))
     }
 
     pub fn streams(&self) -> bool {
-        self.0["capabilities"]["streaming"] == true
+        self.json["capabilities"]["streaming"] == true
     }
 
     /// Whether the agent says that it would know this message again.
     pub fn recognizes(&self, message: &Message) -> bool {
-        let extensions = list(&self.0["capabilities"]["extensions"]);
+        let extensions = list(&self.json["capabilities"]["extensions"]);
         let Some(resends) = extensions.iter().find(|extension| extension["uri"] == RESENDS) else { return false };
         let named = message.metadata.get("skill").and_then(Value::as_str).map(str::trim);
-        let is_shown = |id| list(&self.0["skills"]).iter().any(|skill| skill["id"] == id);
+        let is_shown = |id| list(&self.json["skills"]).iter().any(|skill| skill["id"] == id);
         // A message that names no skill in this way could reach any.
         let may_reach = |except: &Value| match (named.filter(|id| is_shown(*id)), except.as_str()) {
             (Some(named), Some(except)) => named == except,
@@ -70,6 +57,25 @@ impl Card {
             || (Uuid::try_parse(&message.message_id).is_ok()
                 && !list(&resends["params"]["except"]).iter().any(may_reach))
     }
+}
+
+/// Those that this client speaks.
+fn interfaces(json: &Value) -> Vec<Interface> {
+    let text = |value: &'_ Value| value.as_str().unwrap_or_default().trim().to_ascii_uppercase();
+    let interface = |entry: &Value, binding: &Value, version: &str| {
+        let binding = match (text(binding).as_str(), version) {
+            ("JSONRPC" | "", version) if version.starts_with("0.3") => Binding::Old,
+            ("JSONRPC", version) if version.starts_with("1.") => Binding::JsonRpc,
+            ("HTTP+JSON", version) if version.starts_with("1.") => Binding::Rest,
+            _ => return None,
+        };
+        let url = Url::parse(entry["url"].as_str()?).ok().filter(is_plain_http)?;
+        Some(Interface { url, binding, tenant: entry["tenant"].as_str().filter(|id| !id.is_empty()).map(Into::into) })
+    };
+    let listed = list(&json["supportedInterfaces"]).iter();
+    let listed = listed.map(|entry| interface(entry, &entry["protocolBinding"], &text(&entry["protocolVersion"])));
+    let old = list(&json["additionalInterfaces"]).iter().map(|entry| interface(entry, &entry["transport"], "0.3"));
+    listed.chain([interface(json, &json["preferredTransport"], "0.3")]).chain(old).flatten().collect()
 }
 
 /// An http or https URL with no user in it.

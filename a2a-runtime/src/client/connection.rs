@@ -135,7 +135,7 @@ impl Connection {
 
     /// The agent's card. It is read again once it is five minutes old.
     pub async fn card(&self) -> Result<Value, CallError> {
-        Ok(self.rpc.card().await?.0.clone())
+        Ok(self.rpc.card().await?.json.clone())
     }
 
     /// A task as it stands, with its artifacts and history.

@@ -2,11 +2,13 @@
 
 use super::error::CallError;
 use crate::agent::card::shortened;
+use crate::protocol::json::to_text;
 use crate::protocol::{Error, ErrorKind, SendRequest, Violation, v0_3};
 use http::{Method, StatusCode};
 use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +80,7 @@ impl Interface {
             ("method", method.ok_or_else(missing)?.into()),
             ("params", params),
         ]);
-        Ok((Method::POST, self.url.clone(), body.to_string()))
+        Ok((Method::POST, self.url.clone(), to_text(&body)))
     }
 
     fn rest_request(&self, operation: Operation, params: Value) -> (Method, Url, String) {
@@ -95,7 +97,7 @@ impl Interface {
             segments.pop_if_empty().extend(self.tenant.iter().chain(&path));
         }
         if method == Method::POST {
-            return (method, url, params.to_string());
+            return (method, url, to_text(&params));
         }
         for (name, value) in params.as_object().into_iter().flatten().filter(|(name, _)| *name != "id") {
             url.query_pairs_mut().append_pair(name, &value.as_str().map_or_else(|| value.to_string(), Into::into));
@@ -111,16 +113,13 @@ impl Interface {
         is_event: bool,
     ) -> Result<T, CallError<E>> {
         let unexpected = |cause: &dyn std::fmt::Display| not_a2a(status, body, cause);
-        let mut reply: Value = serde_json::from_slice(body).map_err(|cause| unexpected(&cause))?;
+        let reply: Envelope = serde_json::from_slice(body).map_err(|cause| unexpected(&cause))?;
         let result = match self.binding {
-            Binding::Rest if status.is_success() && reply.get("error").is_none() => Some(reply.take()),
-            Binding::Rest => None,
-            Binding::JsonRpc | Binding::Old => {
-                reply.get_mut("result").map(Value::take).filter(|result| !result.is_null())
-            }
+            Binding::Rest => Some(body).filter(|_| status.is_success() && reply.error.is_null()),
+            Binding::JsonRpc | Binding::Old => reply.result.map(|result| result.get().as_bytes()),
         };
-        let Some(mut result) = result else {
-            return Err(match refusal(status, &reply["error"]) {
+        let Some(result) = result else {
+            return Err(match refusal(status, &reply.error) {
                 Some(error) if [ErrorKind::Interrupted, ErrorKind::Repeated].contains(&error.kind) => {
                     CallError::Interrupted(error)
                 }
@@ -128,12 +127,21 @@ impl Interface {
                 None => unexpected(&"no result"),
             });
         };
-        if self.binding == Binding::Old {
-            let mut event = v0_3::read_event(result).ok_or_else(|| unexpected(&"it is not of A2A 0.3"))?;
-            result = if is_event { event } else { event["task"].take() };
+        if self.binding != Binding::Old {
+            return serde_json::from_slice(result).map_err(|cause| unexpected(&cause));
         }
-        serde_json::from_value(result).map_err(|cause| unexpected(&cause))
+        let event = serde_json::from_slice(result).ok().and_then(v0_3::read_event);
+        let mut event = event.ok_or_else(|| unexpected(&"it is not of A2A 0.3"))?;
+        serde_json::from_value(if is_event { event } else { event["task"].take() }).map_err(|cause| unexpected(&cause))
     }
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    #[serde(default)]
+    error: Value,
 }
 
 /// The error for a reply that is not the agent's own, such as a proxy's.

@@ -101,7 +101,8 @@ impl Rpc {
         }
         let is_trusted = |url: &Url| self.trusted.iter().chain([&self.url]).any(|named| named.origin() == url.origin());
         let none = "The agent's card has no interface that this client speaks: A2A 1.0 over JSON-RPC or REST, or 0.3 over JSON-RPC.";
-        let interface = self.card().await?.interface(is_trusted).ok_or_else(|| CallError::Unexpected(none.into()))?;
+        let interface =
+            self.card().await?.interface(is_trusted).cloned().ok_or_else(|| CallError::Unexpected(none.into()))?;
         if is_trusted(&interface.url) || (self.headers.is_empty() && card::may_lead(&self.url, &interface.url)) {
             return Ok(interface);
         }
@@ -134,7 +135,7 @@ impl Rpc {
                     .ok()
                     .filter(Value::is_object);
                 return card
-                    .map(Card)
+                    .map(Card::new)
                     .ok_or_else(|| CallError::Unexpected("The agent's card is not a JSON object.".into()));
             }
             if ![StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status) {

@@ -14,13 +14,15 @@ const A_MOMENT: Duration = Duration::from_secs(1);
 /// The requests to one peer that are open at once, and how many of them may be waiting for such a task.
 const MOST_REQUESTS: usize = 128;
 const MOST_WAITING: usize = 64;
-/// How long a visit waits for its turn at a peer that is slow, before it leaves that for later.
+/// How many more wait for their turn at a peer that is slow, and for how long. The rest wait in the store.
+const MOST_QUEUED: usize = 128;
 const LONGEST_QUEUE: Duration = Duration::from_secs(5);
 
 /// An agent that tasks may delegate to. A `Connection` converts into one.
 pub struct Peer {
     pub(super) link: Box<dyn Link>,
     requests: Semaphore,
+    queue: Semaphore,
     waiting: Semaphore,
 }
 
@@ -51,21 +53,20 @@ pub trait Link: Send + Sync {
 impl Peer {
     #[cfg(feature = "client")]
     pub(crate) fn new(link: impl Link + 'static) -> Self {
-        Self { link: Box::new(link), requests: Semaphore::new(MOST_REQUESTS), waiting: Semaphore::new(MOST_WAITING) }
+        let [requests, queue, waiting] = [MOST_REQUESTS, MOST_QUEUED, MOST_WAITING].map(Semaphore::new);
+        Self { link: Box::new(link), requests, queue, waiting }
     }
 
     /// Does some work once it is this caller's turn at the peer. `None` if that takes too long.
     pub(super) async fn in_turn<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let queued = self.queue.try_acquire().ok()?;
         let _turn = timeout(LONGEST_QUEUE, self.requests.acquire()).await.ok()?;
+        drop(queued);
         Some(work.await)
     }
 
     /// Sends the leg's message, which is in its slot, or else asks how its task stands.
     pub(super) async fn visit(&self, leg: &Leg, slot: &Value) -> Report {
-        // Waiting polls would hold up the server's other work, and the next one does as well.
-        if !leg.has_message() && self.requests.available_permits() == 0 {
-            return Report::NoNews;
-        }
         let visit = async {
             match (leg.has_message().then(|| Message::deserialize(slot)), leg.task_id()) {
                 (Some(Ok(message)), _) => self.send(leg, message).await,
