@@ -6,8 +6,8 @@ use crate::protocol::json::to_text;
 use crate::protocol::{Error, ErrorKind, SendRequest, Violation, v0_3};
 use http::{Method, StatusCode};
 use reqwest::Url;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -38,16 +38,27 @@ pub enum Operation<'a> {
 }
 
 impl Operation<'_> {
-    /// Its name in 1.0 and in 0.3, and its parameters in 1.0.
-    fn spelled(self) -> (&'static str, Option<&'static str>, Value) {
+    /// Its name in 1.0 and in 0.3.
+    fn names(self) -> (&'static str, Option<&'static str>) {
         match self {
-            Self::Send(request) => ("SendMessage", Some("message/send"), json!(request)),
-            Self::SendStreaming(request) => ("SendStreamingMessage", Some("message/stream"), json!(request)),
-            Self::Get(id, None) => ("GetTask", Some("tasks/get"), json!({"id": id})),
-            Self::Get(id, history) => ("GetTask", Some("tasks/get"), json!({"id": id, "historyLength": history})),
-            Self::Cancel(id) => ("CancelTask", Some("tasks/cancel"), json!({"id": id})),
-            Self::Subscribe(id) => ("SubscribeToTask", Some("tasks/resubscribe"), json!({"id": id})),
-            Self::List(params) => ("ListTasks", None, params.clone()),
+            Self::Send(_) => ("SendMessage", Some("message/send")),
+            Self::SendStreaming(_) => ("SendStreamingMessage", Some("message/stream")),
+            Self::Get(..) => ("GetTask", Some("tasks/get")),
+            Self::Cancel(_) => ("CancelTask", Some("tasks/cancel")),
+            Self::Subscribe(_) => ("SubscribeToTask", Some("tasks/resubscribe")),
+            Self::List(_) => ("ListTasks", None),
+        }
+    }
+}
+
+/// As its parameters in 1.0.
+impl Serialize for Operation<'_> {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Send(request) | Self::SendStreaming(request) => request.serialize(output),
+            Self::Get(id, Some(history)) => json!({"id": id, "historyLength": history}).serialize(output),
+            Self::Get(id, None) | Self::Cancel(id) | Self::Subscribe(id) => json!({"id": id}).serialize(output),
+            Self::List(params) => params.serialize(output),
         }
     }
 }
@@ -59,28 +70,27 @@ impl Interface {
 
     /// The method, URL and body of a request.
     pub fn request<E>(&self, operation: Operation) -> Result<(Method, Url, String), CallError<E>> {
-        let (name, old_name, mut params) = operation.spelled();
-        let method = match (self.binding, operation) {
-            (Binding::Rest, _) => return Ok(self.rest_request(operation, params)),
-            (Binding::JsonRpc, _) => {
-                self.tenant.iter().for_each(|tenant| params["tenant"] = json!(tenant));
-                Some(name)
+        let params = match (self.binding, operation, &self.tenant) {
+            (Binding::Rest, ..) => return Ok(self.rest_request(operation, json!(operation))),
+            (Binding::Old, Operation::Send(request) | Operation::SendStreaming(request), _) => {
+                to_text(&v0_3::send(request))
             }
-            (Binding::Old, Operation::Send(request) | Operation::SendStreaming(request)) => {
-                params = v0_3::send(request);
-                old_name
+            (Binding::JsonRpc, _, Some(tenant)) => {
+                let mut params = json!(operation);
+                params["tenant"] = json!(tenant);
+                to_text(&params)
             }
-            (Binding::Old, _) => old_name,
+            _ => to_text(&operation),
         };
+        let (name, old_name) = operation.names();
         let missing =
             || CallError::Refused(ErrorKind::Unsupported.because(format!("A2A 0.3 has nothing like {name}.")));
-        let body = Value::from_iter([
-            ("jsonrpc", json!("2.0")),
-            ("id", json!(1)),
-            ("method", method.ok_or_else(missing)?.into()),
-            ("params", params),
-        ]);
-        Ok((Method::POST, self.url.clone(), to_text(&body)))
+        let method = if self.binding == Binding::Old { old_name.ok_or_else(missing)? } else { name };
+        Ok((
+            Method::POST,
+            self.url.clone(),
+            format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#),
+        ))
     }
 
     fn rest_request(&self, operation: Operation, params: Value) -> (Method, Url, String) {

@@ -55,7 +55,7 @@ pub(super) fn start(
     for leg in delegation.legs.iter().filter(|leg| leg.state == LegState::Ended) {
         next.change.add_leg_evidence(call.target.name(), leg, Outcome::Failed);
     }
-    report(&mut next.change, &delegation);
+    next.change.record.progress = None;
     (call.delegation, call.answer) = (Some(delegation.into()), slots.into());
     advance(setup, next, call, expiry.call, may_begin);
     Ok(())
@@ -86,8 +86,11 @@ fn leg(setup: &Setup, change: &Change, place: usize, call: UntypedCall) -> Resul
     Ok((leg, json!(Message { message_id: id.into(), context_id: Some(id.into()), role: Role::User, ..message })))
 }
 
-pub(super) fn report(change: &mut Change, delegation: &Delegation) {
-    wait::report(change, delegation.status.clone(), json!({"kind": "delegation"}), Some(delegation.expires));
+/// Says that the task waits, unless it has said so. A peer that replies at once makes no wait.
+fn report(change: &mut Change, call: &Call) {
+    if let (None, Some(delegation)) = (&change.record.progress, &call.delegation) {
+        wait::report(change, delegation.status.clone(), json!({"kind": "delegation"}), Some(delegation.expires));
+    }
 }
 
 /// Takes a call that waits for a delegation to whatever is next: its method, a visit, a question or a wait.
@@ -110,10 +113,16 @@ pub(super) fn advance(setup: &Setup, next: &mut Transition, mut call: Call, on_e
         }
         _ if expires <= now => Timestamp::from_micros(i64::MAX),
         (Some(place), _) if may_go_on => return ask(setup, &mut next.change, call, place, on_expiry),
-        (_, Some(time)) if may_go_on && time <= now => return begin_visit(next, call, on_expiry),
+        (_, Some(time)) if may_go_on && time <= now => {
+            if delegation.only_polls() {
+                report(&mut next.change, &call);
+            }
+            return begin_visit(next, call, on_expiry);
+        }
         (None, Some(time)) => time,
         _ => now,
     };
+    report(&mut next.change, &call);
     next.change.record.phase =
         Phase::Waiting(Arc::new(Waiting { call, trigger: Trigger::Time(wake), expires, on_expiry }));
 }

@@ -1,7 +1,7 @@
 //! An answer to a peer's question is passed on.
 
 use super::Transition;
-use super::delegation::{advance, report};
+use super::delegation::advance;
 use super::permission::{Attempt, Refusal};
 use crate::agent::keys::AnswerType;
 use crate::input::answer::Meaning;
@@ -46,7 +46,6 @@ pub fn pass_on(
     let (outcome, by) =
         (if is_denial { Outcome::Denied } else { Outcome::Ok }, attempt.actor.as_answerer().to_string());
     next.change.add_evidence(call.target.name(), Stage::Approval, outcome, paused.effect, Some(&by));
-    report(&mut next.change, delegation);
     advance(setup, next, call, paused.on_expiry.clone(), true);
     Ok(())
 }
