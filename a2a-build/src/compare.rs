@@ -281,8 +281,8 @@ fn taken(takes: Takes) -> &'static str {
         Takes::Answer => "an answer",
         Takes::Signal => "a signal",
         Takes::Nothing => "only its state",
-        Takes::Result => "a peer's result",
-        Takes::Results => "the results of several peers",
+        Takes::PeerResult => "a peer's result",
+        Takes::PeerResults => "the results of several peers",
         _ => "something else",
     }
 }
@@ -292,7 +292,7 @@ fn stored_calls(takes: Takes) -> &'static str {
     match takes {
         Takes::Answer => "pauses",
         Takes::Nothing => "waits, deadlines and clean-ups",
-        Takes::Result | Takes::Results => "delegations",
+        Takes::PeerResult | Takes::PeerResults => "delegations",
         _ => "waits",
     }
 }

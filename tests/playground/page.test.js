@@ -244,6 +244,23 @@ pageTest("an approver opens a task by its id, and the owner sees the result", as
   assert.deepEqual(await owner.context().storageState(), { cookies: [], origins: [] });
 });
 
+pageTest("an approver sees who asks and for what, and can lower the sum", async (open) => {
+  const owner = await open(pages.guarded);
+  await useToken(owner, "token-a");
+  await send(owner, "order", { cents: "700" });
+  await reaches(owner, "input required");
+
+  const approver = await open(pages.guarded);
+  await useToken(approver, "token-c");
+  await field(approver, "Task id").fill(await field(owner, "Task id").inputValue());
+  await button(approver, "Open").click();
+  await shows(approver, '"a" asks');
+  await shows(approver, '"cents": 700');
+  await field(approver.locator(".pause"), "cents").fill("650");
+  await button(approver, "Approve").click();
+  await owner.locator(".pause").getByText('"cents": 650').waitFor();
+});
+
 pageTest("a token brings the extended card, and a wrong one is reported", async (open) => {
   const page = await open(pages.extended, { expectedError: /status of 401/ });
   await useToken(page, "wrong");

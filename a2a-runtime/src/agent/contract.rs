@@ -134,7 +134,7 @@ pub struct FileParameter {
 
 /// What a resume method takes beside its state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Takes {
     /// A caller's answer.
@@ -145,9 +145,9 @@ pub enum Takes {
     /// Nothing, so it goes on at a time or a deadline, or is a clean-up.
     Nothing,
     /// The result of a delegation.
-    Result,
+    PeerResult,
     /// The results of several.
-    Results,
+    PeerResults,
 }
 
 impl Takes {

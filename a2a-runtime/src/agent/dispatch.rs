@@ -81,7 +81,7 @@ pub trait Results: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<T: Received> Results for Delegated<T> {
-    const TAKES: Takes = Takes::Result;
+    const TAKES: Takes = Takes::PeerResult;
 
     fn read(endings: &Value) -> Result<Self, Violation> {
         json::read(endings).map(|[only]: [PeerEnding; 1]| only.read())
@@ -90,7 +90,7 @@ impl<T: Received> Results for Delegated<T> {
 
 #[diagnostic::do_not_recommend]
 impl<T: Received> Results for Vec<Delegated<T>> {
-    const TAKES: Takes = Takes::Results;
+    const TAKES: Takes = Takes::PeerResults;
 
     fn read(endings: &Value) -> Result<Self, Violation> {
         Ok(json::read::<Vec<PeerEnding>>(endings)?.into_iter().map(PeerEnding::read).collect())

@@ -73,7 +73,7 @@ pub struct PeerError {
     /// What went wrong.
     pub kind: PeerErrorKind,
     /// The peer's own failure, if it has published one. Otherwise its code is the kind's name in snake case.
-    pub failure: Failure,
+    pub failure: Box<Failure>,
     /// The peer's task, if one is known.
     pub task_id: Option<String>,
 }
@@ -108,7 +108,7 @@ pub enum PeerErrorKind {
 impl PeerError {
     /// An error whose code is its kind's. It is also for calling a resume method directly in a test.
     pub fn new(kind: PeerErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, failure: Failure::new(json!(kind).as_str().unwrap_or_default(), message), task_id: None }
+        Self { kind, failure: Failure::new(json!(kind).as_str().unwrap_or_default(), message).into(), task_id: None }
     }
 
     /// Its failure as one of the peer's public errors, such as an enum that was generated from the peer's card.

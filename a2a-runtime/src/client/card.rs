@@ -5,10 +5,12 @@ use crate::agent::schema::list;
 use crate::protocol::{Message, RESENDS};
 use reqwest::Url;
 use serde_json::Value;
+use std::time::Instant;
 use uuid::Uuid;
 
 pub struct Card {
     pub json: Value,
+    pub read_at: Instant,
     interfaces: Vec<Interface>,
 }
 
@@ -30,7 +32,7 @@ pub fn places(url: &Url) -> Vec<Url> {
 
 impl Card {
     pub fn new(json: Value) -> Self {
-        Self { interfaces: interfaces(&json), json }
+        Self { interfaces: interfaces(&json), json, read_at: Instant::now() }
     }
 
     /// The interface to use: one on a trusted origin if there is any, then one of 1.0, then the one that the card prefers.

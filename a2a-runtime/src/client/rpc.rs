@@ -13,7 +13,7 @@ use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long a card is used before it is read again.
 const CARD_LIFETIME: Duration = Duration::from_secs(300);
@@ -32,7 +32,7 @@ pub struct Rpc {
     /// The origins beside that of `url` which may get the headers.
     pub trusted: Vec<Url>,
     pub limits: ReplyLimits,
-    card: Arc<Mutex<Option<(Instant, Arc<Card>)>>>,
+    card: Arc<Mutex<Option<Arc<Card>>>>,
 }
 
 impl Rpc {
@@ -114,12 +114,12 @@ impl Rpc {
 
     pub async fn card<E>(&self) -> Result<Arc<Card>, CallError<E>> {
         let kept = self.card.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        if let Some((_, card)) = kept.filter(|(read_at, _)| read_at.elapsed() < CARD_LIFETIME) {
+        if let Some(card) = kept.filter(|card| card.read_at.elapsed() < CARD_LIFETIME) {
             return Ok(card);
         }
         let limits = ReplyLimits { time: self.limits.time.min(ReplyLimits::DEFAULT.time), ..ReplyLimits::DEFAULT };
         let card = Arc::new(limits.in_time(self.read_card()).await?);
-        *self.card.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), card.clone()));
+        *self.card.lock().unwrap_or_else(PoisonError::into_inner) = Some(card.clone());
         Ok(card)
     }
 

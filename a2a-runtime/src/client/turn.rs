@@ -38,7 +38,7 @@ impl<T, E> Turn<T, E> {
 
 /// A task that waits. Each answer is bound to this one pause, and a bad one leaves it waiting.
 pub struct Paused<T, E> {
-    connection: Connection,
+    connection: Box<Connection>,
     state: Box<(Task, Pause)>,
     reader: Reader<T, E>,
 }
@@ -74,7 +74,7 @@ impl<T, E> Paused<T, E> {
 impl<T: 'static, E: Send + 'static> Paused<T, E> {
     /// Gives a value of the `#[answer]` type. `()` resumes a pause that waits for a credential or a budget.
     pub fn answer(&self, answer: impl Serialize) -> Call<Turn<T, E>, E> {
-        let (connection, reader) = (self.connection.clone(), self.reader);
+        let (connection, reader) = (Connection::clone(&self.connection), self.reader);
         let conclude = Box::new(move |connection, reply| reader.turn(connection, reply));
         Call {
             request: answer_request(self.pause(), &answer),
@@ -126,7 +126,7 @@ impl<T: 'static, E: Send + 'static> Paused<T, E> {
     /// Waits until someone else has answered, and then until the task pauses again or ends.
     pub async fn wait(&self) -> Result<Turn<T, E>, CallError<E>> {
         let task = self.connection.settled(self.task().clone(), Some(&self.pause().mark)).await?;
-        self.reader.turn(self.connection.clone(), Event::Task(task))
+        self.reader.turn(Connection::clone(&self.connection), Event::Task(task))
     }
 
     /// A pause of another kind might take the answer as a value of its own, so it is not sent there.
@@ -166,7 +166,7 @@ impl<T, E> Reader<T, E> {
             (TaskState::Completed, ..) => done(PeerOutput::of(Event::Task(task)).unwrap_or_default()),
             (TaskState::Canceled, ..) => Err(CallError::Canceled),
             (_, Some(pause), _) => {
-                Ok(Turn::Paused(Paused { connection, state: Box::new((task, pause)), reader: self }))
+                Ok(Turn::Paused(Paused { connection: connection.into(), state: Box::new((task, pause)), reader: self }))
             }
             (_, _, Some(failure)) => Err((self.error)(&failure).map_or(CallError::Failed(failure), CallError::Skill)),
             (state @ (TaskState::Failed | TaskState::Rejected), ..) => {

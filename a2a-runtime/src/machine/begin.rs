@@ -42,7 +42,7 @@ pub fn begin_step(setup: &Setup, next: &mut Transition, job: Job, effect: Uuid, 
     *steps_in_a_row = steps_in_a_row.saturating_add((earlier_runs == 0).into());
     let call = (is_repeatable && (*steps_in_a_row > 1 || files::are_in(&job.call))).then(|| Arc::new(job.call.clone()));
     if is_repeatable && earlier_runs == 0 && call.is_none() {
-        change.push(Entry::Call(Cow::Borrowed(&job.call)));
+        change.push(Entry::Call(Cow::Borrowed(&job.call).into()));
     }
     let running =
         Running { step: step.into(), stage, effect, runs: earlier_runs + 1, is_repeatable, call, on_expiry: None };

@@ -76,8 +76,8 @@ fn stored_calls(
     let takes = match until {
         Until::Wait(Wait::Signal(_)) => Takes::Signal,
         Until::Wait(_) => Takes::Nothing,
-        Until::Delegation(_, false) => Takes::Result,
-        Until::Delegation(_, true) => Takes::Results,
+        Until::Delegation(_, false) => Takes::PeerResult,
+        Until::Delegation(_, true) => Takes::PeerResults,
         _ => Takes::Answer,
     };
     let mut call = stored_call(setup, onward.to, takes, &ran.call)?;

@@ -187,7 +187,7 @@ impl Visited<'_> {
     }
 
     fn fail(&mut self, mut error: PeerError) {
-        let Failure { code, message, data } = &mut error.failure;
+        let Failure { code, message, data } = &mut *error.failure;
         (*code, *message) = (shortened(code, LONGEST_ID), shortened(message, LARGEST_FAILURE));
         data.take_if(|data| json::to_text(data).len() > LARGEST_FAILURE);
         let error = PeerError { task_id: self.leg.task_id().map(Into::into), ..error };
@@ -203,5 +203,5 @@ fn failure_of(task: &Task, kind: PeerErrorKind) -> PeerError {
         kind,
         said.unwrap_or_else(|| format!("The peer's task ended in {}.", task.status.state.as_str()).into()),
     );
-    PeerError { failure: task.failure().unwrap_or(error.failure), ..error }
+    PeerError { failure: task.failure().map_or(error.failure, Box::new), ..error }
 }

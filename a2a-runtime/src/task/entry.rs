@@ -62,7 +62,7 @@ pub enum Entry<'a> {
     Evidence(#[b(0)] EvidenceEntry<'a>),
     /// The call of a step that may have to start again after a crash.
     #[n(7)]
-    Call(#[n(0)] Cow<'a, Call>),
+    Call(#[n(0)] Box<Cow<'a, Call>>),
     /// The metadata of the request that gave a task to the model, for all of the model's calls.
     #[n(8)]
     RequestMetadata(#[b(0)] Json<'a>),

@@ -128,7 +128,7 @@ fn entries() -> Vec<(&'static str, Entry<'static>)> {
         ("File", Entry::File("AAAA")),
         ("FailureArtifact", Entry::FailureArtifact("no")),
         ("Evidence", Entry::Evidence(evidence)),
-        ("Call", Entry::Call(Cow::Owned(call()))),
+        ("Call", Entry::Call(Box::new(Cow::Owned(call())))),
         ("RequestMetadata", Entry::RequestMetadata(Json("{}"))),
         ("Turn", Entry::Turn(Cow::Owned(turn))),
         ("ToolResult", Entry::ToolResult("3")),
@@ -204,7 +204,7 @@ fn every_variant_of_a_field_has_its_bytes() {
     pin_fields("Outcome", [Started, Ok, Paused, Denied, Failed]);
     pin_fields("Who", [Who::Caller, Who::Person, Who::scope("s"), Who::id("i")]);
     pin_fields("Answerer", [Answerer::Host]);
-    pin_fields("Takes", [Takes::Answer, Takes::Signal, Takes::Nothing, Takes::Result, Takes::Results]);
+    pin_fields("Takes", [Takes::Answer, Takes::Signal, Takes::Nothing, Takes::PeerResult, Takes::PeerResults]);
     pin_fields("Why", [Why::Denied, Why::Canceled, Why::Expired, Why::Failed, Why::TimedOut, Why::Interrupted]);
     pin("Target::Skill", Target::Skill("s".into()));
     pin("Target::Resume", Target::Resume("r".into()));

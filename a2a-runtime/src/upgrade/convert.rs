@@ -134,7 +134,7 @@ fn entries(old: Vec<old::Entry>, end: u64) -> Result<Entries, Unreadable> {
                 peer: None,
                 peer_task: None,
             }),
-            old::Entry::Call(json) => Entry::Call(Cow::Owned(call(json)?)),
+            old::Entry::Call(json) => Entry::Call(Box::new(Cow::Owned(call(json)?))),
             old::Entry::RequestMetadata(metadata) => Entry::RequestMetadata(Json(metadata)),
             old::Entry::Turn(turn) => {
                 let old::Turn { text, calls, provider_state } = json::read(turn)?;

@@ -207,8 +207,7 @@ async fn a_cancel_a_deadline_and_an_expiry_cancel_the_peers_task() {
 
 #[tokio::test]
 async fn a_loop_of_agents_stops_at_the_stated_depth() {
-    let mut limits = Limits::default();
-    limits.delegation_depth = 3;
+    let limits = Limits { delegation_depth: 3, ..Limits::default() };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base = format!("http://{}", listener.local_addr().unwrap());
     let server = Server::new(Probe::default()).store_url("memory").limits(limits).peer(PEER, peer_at(&base));

@@ -287,8 +287,7 @@ async fn a_file_of_an_earlier_turn_or_beside_a_grant_is_not_taken() {
 
 #[tokio::test]
 async fn attached_files_leave_room_for_answers() {
-    let mut limits = a2a_runtime::Limits::default();
-    (limits.history_bytes, limits.artifact_bytes) = (100_000, 300_000);
+    let limits = a2a_runtime::Limits { history_bytes: 100_000, artifact_bytes: 300_000, ..Default::default() };
     let (client, _) = serve(Server::new(Archive).limits(limits)).await;
     for (times, end) in [(5, "COMPLETED"), (10, "FAILED")] {
         let mut task =
