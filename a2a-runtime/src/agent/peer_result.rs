@@ -126,7 +126,7 @@ pub(crate) fn read_failure<E: DeserializeOwned>(failure: &Failure) -> Option<E> 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum PeerEnding {
-    Output { artifacts: Vec<Artifact>, message: Option<Message>, is_own: bool, task: Option<String> },
+    Output { artifacts: Vec<Artifact>, message: Box<Option<Message>>, is_own: bool, task: Option<String> },
     Error(PeerError),
 }
 
@@ -135,7 +135,7 @@ impl PeerEnding {
         match self {
             Self::Error(error) => Err(error),
             Self::Output { artifacts, message, is_own, task } => {
-                T::from_output(PeerOutput { artifacts, message, is_own }).map_err(|cause| {
+                T::from_output(PeerOutput { artifacts, message: *message, is_own }).map_err(|cause| {
                     let problem = format!("The peer's result is not of the type that was expected: {cause}.");
                     PeerError { task_id: task, ..PeerError::new(PeerErrorKind::Unreadable, problem) }
                 })

@@ -173,7 +173,12 @@ impl Visited<'_> {
         };
         if self.keep(
             LegState::Ended,
-            json!(PeerEnding::Output { artifacts, message, is_own, task: self.leg.task_id().map(Into::into) }),
+            json!(PeerEnding::Output {
+                artifacts,
+                message: message.into(),
+                is_own,
+                task: self.leg.task_id().map(Into::into)
+            }),
         ) {
             self.change.add_leg_evidence(self.step, self.leg, Outcome::Ok);
         }
