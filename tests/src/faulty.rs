@@ -115,7 +115,12 @@ impl Tasks for FaultyStore {
     }
 
     async fn read(&self, task: Uuid) -> Result<Option<Row>> {
-        self.inner.read(task).await
+        let (row, noted) = (self.inner.read(task).await?, self.commits.lock().unwrap().get(&task).map_or(0, Vec::len));
+        // A database can show a commit to a reader before it has told the writer, who then notes it in `commits`.
+        if row.as_ref().is_some_and(|row| row.version > noted as u64) {
+            drop(self.one_at_a_time.lock().await);
+        }
+        Ok(row)
     }
 
     async fn head(&self, task: Uuid) -> Result<Option<Head>> {

@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use a2a_runtime::client::Connection;
-use a2a_runtime::{Limits, PeerCall};
+use a2a_runtime::{Limits, PeerCall, Who};
 use a2a_tests::probe::PEER;
 
 fn calling(id: &str) -> Value {
@@ -63,6 +63,13 @@ impl Broker {
     #[resume]
     fn late(&self) -> String {
         "late".into()
+    }
+
+    /// Has an approver answer the peer's questions.
+    #[skill]
+    fn guarded(&self, call: Value) -> Step<String> {
+        let call: PeerCall<Sum> = PeerCall::data(call).to(PEER).returning();
+        BrokerContinuation::summed().relay_questions(Who::scope("approve")).delegate(call)
     }
 
     /// Calls a peer that the host has not named.
@@ -149,6 +156,18 @@ async fn a_persons_mark_is_passed_on_only_if_it_was_given() {
     assert_refused(&task, &client.answer(&task, "yes").await, "person");
     assert_eq!(peer_effects.words(), [""; 0]);
     assert_eq!(client.send(tagged(true.into(), json!({"answered_by": "person"})).to(&task)).await.output(), "signed x");
+}
+
+#[tokio::test]
+async fn only_whoever_the_author_names_answers_a_peers_question() {
+    let Pair { client, peer_effects, .. } = pair_with(Server::new(Broker).authenticator(tokens())).await;
+    let (owner, approver) = (client.caller("b"), client.caller("c"));
+    let task = owner.send(skill("guarded", json!({"call": targeted("wipe")}))).await;
+    assert_refused(&task, &owner.answer(&task, "yes").await, "nobody grants their own");
+    assert_eq!(peer_effects.words(), [""; 0]);
+    approver.answer(&task, "yes").await;
+    assert!(owner.until(&task, "COMPLETED").await.evidence().contains(&"approval ok by c".into()));
+    assert_eq!(peer_effects.words(), ["wipe"]);
 }
 
 #[tokio::test]

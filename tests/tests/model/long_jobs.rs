@@ -1,9 +1,11 @@
 //! Waits, retries and clean-ups in the calls that a model makes.
 
 use crate::driving::{Script, calls, says};
+use a2a_runtime::client::Connection;
 use a2a_runtime::prelude::*;
-use a2a_runtime::{Handle, ManualClock};
+use a2a_runtime::{Handle, ManualClock, PeerCall, Who};
 use a2a_tests::client::*;
+use a2a_tests::probe::Probe;
 use a2a_tests::serve;
 use serde_json::json;
 use std::sync::Arc;
@@ -24,6 +26,18 @@ enum DepotError {
 
 #[a2a_agent]
 impl Depot {
+    /// Has another agent wipe something.
+    #[skill]
+    fn hand_over(&self) -> Step<String> {
+        let call = PeerCall::skill("wipe", json!({"target": "x"})).to("probe");
+        DepotContinuation::handed_back().relay_questions(Who::Caller).delegate(call)
+    }
+
+    #[resume]
+    fn handed_back(&self, #[result] result: Delegated) -> Result<String, BoxError> {
+        Ok(result?.text())
+    }
+
     /// Waits so many times.
     #[skill]
     fn later(&self, times: u32) -> Step<String> {
@@ -120,4 +134,14 @@ async fn a_deadline_replaces_a_pause_of_the_models_call() {
     assert!(reminder.says().starts_with("Well?"));
     let grant = format!("yes {}", reminder.continuation()["effectId"].string());
     assert_eq!(client.answer(&task, &grant).await.output(), "Kept.");
+}
+
+#[tokio::test]
+async fn a_delegation_and_its_question_end_in_a_result_for_the_model() {
+    let script = Script::new([calls([("hand_over", json!({}))]), says("All done.")]);
+    let peer = Connection::in_process(Probe::default()).await.unwrap();
+    let (client, _) = serve(Server::new(Depot::default()).model(script.clone()).peer("probe", peer)).await;
+    let task = client.send(text("Have it wiped.")).await;
+    assert_eq!(client.answer(&task, "yes").await.output(), "All done.");
+    assert_eq!(script.results(), json!(["wiped x"]));
 }
