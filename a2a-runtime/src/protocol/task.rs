@@ -37,7 +37,8 @@ impl Task {
     fn pause_of_any_agent(&self) -> Pause {
         let (status, message) = (&self.status, self.status.message.clone().unwrap_or_default());
         let kind = if status.state == TaskState::AuthRequired { PauseKind::Auth } else { PauseKind::Input };
-        let mark = format!("{} {:?}", message.message_id, status.timestamp.map(Timestamp::as_micros));
+        // In milliseconds, which is all that is left of a time once the task has been written again.
+        let mark = format!("{} {:?}", message.message_id, status.timestamp.map(|time| time.as_micros() / 1000));
         let message = Message { task_id: Some(self.id.clone()), context_id: Some(self.context_id.clone()), ..message };
         Pause { mark, ..Pause::in_words(&message, kind) }
     }

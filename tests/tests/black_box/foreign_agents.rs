@@ -69,7 +69,8 @@ fn saying(words: &str) -> Value {
 fn task(request: &Value, state: &str, words: &str, artifacts: &[&str]) -> Response {
     let artifacts: Vec<_> =
         artifacts.iter().map(|text| json!({"artifactId": text, "parts": [{"text": text}]})).collect();
-    let status = json!({"state": format!("TASK_STATE_{state}"), "message": saying(words)});
+    let (message, timestamp) = ((!words.is_empty()).then(|| saying(words)), "2026-01-01T00:00:00.123456Z");
+    let status = json!({"state": format!("TASK_STATE_{state}"), "message": message, "timestamp": timestamp});
     let task = json!({"id": "t/1", "contextId": "c", "status": status, "artifacts": artifacts});
     result(if request["method"] == "SendMessage" { json!({"task": task}) } else { task })
 }
@@ -119,9 +120,10 @@ async fn a_direct_message_is_a_result() -> Result<(), BoxError> {
 
 #[tokio::test]
 async fn a_pause_with_no_schema_takes_prose_and_is_not_asked_twice() {
-    // It shows its question for a moment after the answer has come.
+    // It stays paused for a moment after the answer has come, with its question and then without.
     let foreign = Foreign::serve(|request, earlier| match earlier {
         0..3 => task(request, "INPUT_REQUIRED", "Where to?", &[]),
+        3 => task(request, "INPUT_REQUIRED", "", &[]),
         _ => task(request, "COMPLETED", "Done.", &["one", "two"]),
     })
     .await;
