@@ -67,7 +67,7 @@ impl Clock {
 
     /// How much real time passes until it shows `time`. A manual clock gets there only by being moved.
     pub fn real_time_until(&self, time: Timestamp) -> Duration {
-        let left = Duration::from_micros((time.as_micros() - self.now().as_micros()).try_into().unwrap_or(0));
+        let left = time.since(self.now());
         if matches!(self, Self::Manual(_)) && !left.is_zero() { Duration::MAX } else { left }
     }
 

@@ -30,7 +30,7 @@ async fn start(engine: Arc<Engine>, item: Item) -> Result<()> {
         return Ok(store.edit(vec![Edit::Delete(item)], None).await.map(drop).map_err(Fault::store)?);
     };
     let held = (engine.steps.wait_for_turn().await, engine.join_work()?, engine.steps.admit()?);
-    let waited = Duration::from_micros((now.as_micros() - cancel.since.as_micros()).try_into().unwrap_or(0));
+    let waited = now.since(cancel.since);
     let due = now + (waited / 2).clamp(DELAYS[0], DELAYS[1]);
     let claimed = Item { revision: item.revision + 1, due: Some(due), ..item.clone() };
     if !store.edit(vec![Edit::Replace(claimed.clone(), item.revision)], None).await.map_err(Fault::store)? {

@@ -56,7 +56,7 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     /// What the pause leads to, if this build has it.
     pub fn callable(&self) -> Option<&Callable> {
-        self.relayed.map(|relayed| &relayed.callable).or_else(|| self.setup.catalog.callable(&self.paused.call.target))
+        self.setup.question(self.paused, self.relayed, self.sending).callable
     }
 
     /// By the resume method's `accepts` or, if it has none, by the skill's.

@@ -9,6 +9,7 @@ use crate::store::Edit;
 use crate::task::call::Call;
 use crate::task::change::Change;
 use crate::task::delegation::{Leg, LegState};
+use crate::task::record::OUTPUT;
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -123,7 +124,7 @@ impl Visited<'_> {
             (_, Some(pause)) if relays && pause.kind != PauseKind::Auth => {
                 // A draft that is a file is not in its question.
                 let is_file_draft =
-                    |artifact: &Artifact| artifact.name == "output" && artifact.parts.iter().all(Part::is_file);
+                    |artifact: &Artifact| artifact.name == OUTPUT && artifact.parts.iter().all(Part::is_file);
                 task.artifacts.retain(|artifact| pause.kind == PauseKind::Review && is_file_draft(artifact));
                 self.keep(LegState::Asking, json!(Task { history: Vec::new(), metadata: Metadata::new(), ..task }));
             }
@@ -163,8 +164,7 @@ impl Visited<'_> {
     /// The delay is a tenth of the time that the leg has waited so far, so it grows as a backoff does.
     fn visit_later(&mut self) {
         let now = self.change.now.time;
-        let waited = Duration::from_micros((now.as_micros() - self.leg.since.as_micros()).try_into().unwrap_or(0));
-        self.leg.next_visit = now + (waited / 10).clamp(SHORTEST_DELAY, LONGEST_DELAY);
+        self.leg.next_visit = now + (now.since(self.leg.since) / 10).clamp(SHORTEST_DELAY, LONGEST_DELAY);
     }
 
     fn finish(&mut self, reply: Event) {

@@ -22,6 +22,12 @@ impl Timestamp {
     pub fn as_micros(self) -> i64 {
         self.0.as_microsecond()
     }
+
+    /// How much later it is than `earlier`, or zero if it is not.
+    #[cfg(feature = "server")]
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros((self.as_micros() - earlier.as_micros()).try_into().unwrap_or(0))
+    }
 }
 
 /// The first microsecond that is not earlier, or the nearest that can be written.

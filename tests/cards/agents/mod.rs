@@ -8,6 +8,7 @@ macro_rules! types {
     };
 }
 
+mod nested_types;
 pub mod rich;
 pub mod shapes;
 pub mod supplier;

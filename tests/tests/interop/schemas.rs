@@ -1,121 +1,14 @@
 //! Every published schema, as Ajv reads it in strict mode.
 
+#[path = "../../cards/agents/nested_types.rs"]
+mod nested_types;
+
 use crate::probe_binary;
 use crate::script::node;
 use a2a_runtime::prelude::*;
 use a2a_tests::client::{Client, Json, data, skill};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use nested_types::*;
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr};
-use std::num::NonZeroU16;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Everything {
-    maybe: Option<u8>,
-    maybe_nested: Option<Tree>,
-    maybe_choice: Option<Plain>,
-    by_name: BTreeMap<String, f32>,
-    by_number: BTreeMap<u32, bool>,
-    pair: (i16, String),
-    triple: [f64; 3],
-    set: BTreeSet<char>,
-    port: NonZeroU16,
-    address: IpAddr,
-    v4: Ipv4Addr,
-    wait: std::time::Duration,
-    anything: Value,
-    nothing: (),
-    external: Vec<External>,
-    adjacent: Adjacent,
-    untagged: Vec<Untagged>,
-    #[serde(flatten)]
-    shape: Shape,
-    #[serde(flatten)]
-    maybe_flat: Option<Adjacent>,
-    outcome: Result<u8, String>,
-    range: std::ops::Range<i8>,
-    #[schemars(length(min = 1), inner(range(max = 9)))]
-    bounded: Option<Vec<u8>>,
-    open: Option<Open>,
-    strict: Option<Strict>,
-    mixed: Option<Mixed>,
-}
-
-/// A recursive type with another flattened into it.
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Mixed {
-    label: String,
-    inner: Option<Box<Mixed>>,
-    #[serde(flatten)]
-    growth: Growth,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged)]
-enum Growth {
-    Bare { height: u8 },
-    Grafted { onto: Box<Growth> },
-    Tree(Tree),
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Open {
-    #[schemars(email)]
-    owner: String,
-    #[serde(flatten)]
-    rest: BTreeMap<String, i64>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "is", deny_unknown_fields)]
-enum Strict {
-    Wrapped(Tree),
-    Linked { next: Option<Box<Strict>> },
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Tree {
-    #[serde(default)]
-    children: Vec<Tree>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-enum Plain {
-    Low,
-    /// A documented variant has a schema of its own.
-    High,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-enum External {
-    Unit,
-    Tuple(u8, u8),
-    Named { size: usize },
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type")]
-enum Shape {
-    Point,
-    Circle { radius: f64 },
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "t", content = "c")]
-enum Adjacent {
-    Empty,
-    Text(String),
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged)]
-enum Untagged {
-    Number(i128),
-    Text(String),
-    Tree(Tree),
-}
 
 #[derive(Debug, thiserror::Error, SkillError)]
 enum Refusal {

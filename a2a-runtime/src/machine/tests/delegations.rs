@@ -65,7 +65,7 @@ fn polls_add_nothing_to_the_log_and_grow_rare() {
     trial.visit([(0, in_state("WORKING"))]);
     let (logged, mut delays) = (trial.record.positions.end, Vec::new());
     while delays.last() != Some(&(5 * MINUTE)) {
-        let delay = Duration::from_micros((trial.leg().next_visit.as_micros() - trial.now.time.as_micros()) as u64);
+        let delay = trial.leg().next_visit.since(trial.now.time);
         assert!(matches!(trial.due(None), Due::NotYet));
         trial.wait(delay).wake(None).visit([(0, in_state("WORKING"))]);
         delays.push(delay);
