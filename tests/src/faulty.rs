@@ -5,7 +5,9 @@ use a2a_runtime::protocol::Timestamp;
 use a2a_runtime::store::*;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use tokio::sync::OwnedMutexGuard;
 
 /// What happens to one write.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +33,7 @@ pub struct FaultyStore {
     /// The head of every write that was committed, by task and in order.
     pub commits: Arc<Mutex<HashMap<Uuid, Vec<Head>>>>,
     one_at_a_time: Arc<tokio::sync::Mutex<()>>,
+    waiting: Arc<AtomicUsize>,
 }
 
 impl Default for FaultyStore {
@@ -48,6 +51,7 @@ impl FaultyStore {
             decide: Arc::default(),
             commits: Arc::default(),
             one_at_a_time: Arc::default(),
+            waiting: Arc::default(),
         }
     }
 
@@ -69,6 +73,16 @@ impl FaultyStore {
 
     pub fn decide(&self, decide: impl FnMut(&Write) -> Fault + Send + 'static) {
         *self.decide.lock().unwrap() = Some(Box::new(decide));
+    }
+
+    /// No write goes on until the result is dropped.
+    pub async fn hold_writes(&self) -> OwnedMutexGuard<()> {
+        self.one_at_a_time.clone().lock_owned().await
+    }
+
+    /// How many writes wait behind [`Self::hold_writes`].
+    pub fn waiting_writes(&self) -> usize {
+        self.waiting.load(Ordering::Relaxed)
     }
 
     pub fn set(&self, fault: Fault) {
@@ -98,7 +112,9 @@ impl Tasks for FaultyStore {
     async fn write(&self, write: Arc<Write>) -> Result<bool> {
         // As a real store would, it lets others run between a read and the write that follows.
         tokio::task::yield_now().await;
-        let _turn = self.one_at_a_time.lock().await;
+        self.waiting.fetch_add(1, Ordering::Relaxed);
+        let turn = self.hold_writes().await;
+        self.waiting.fetch_sub(1, Ordering::Relaxed);
         let fault = self.fault_for(&write);
         let (mut actual, stored) =
             ((*write).clone(), self.commits.lock().unwrap().get(&write.head.id).map_or(0, Vec::len));
@@ -107,10 +123,16 @@ impl Tasks for FaultyStore {
             Fault::NoCompare => actual.head.version = stored as u64 + 1,
             Fault::None | Fault::Unacknowledged => {}
         }
-        let won = self.inner.write(actual.into()).await?;
-        if won {
-            self.commits.lock().unwrap().entry(write.head.id).or_default().push(write.head.clone());
-        }
+        let (inner, commits) = (self.inner.clone(), self.commits.clone());
+        // A write goes on if its caller leaves, so it must be noted then too.
+        let write_and_note = tokio::spawn(async move {
+            let (_turn, won) = (turn, inner.write(actual.into()).await?);
+            if won {
+                commits.lock().unwrap().entry(write.head.id).or_default().push(write.head.clone());
+            }
+            Result::Ok(won)
+        });
+        let won = write_and_note.await??;
         if fault == Fault::Unacknowledged { Err("the connection broke".into()) } else { Ok(won) }
     }
 

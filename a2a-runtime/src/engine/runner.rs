@@ -97,11 +97,12 @@ pub async fn launch(
     .await
 }
 
-fn encode(engine: &Engine, next: Transition) -> (NextVersion, Option<Box<Job>>) {
+fn encode(engine: &Engine, mut next: Transition) -> (NextVersion, Option<Box<Job>>) {
     if let Some(cause) = next.internal_cause {
         // Quoted, because a cause may hold a caller's line ends.
         tracing::error!(task = %next.change.record.id, "the step failed: {cause:?}");
     }
+    next.change.record.write_id = Some(rand::random());
     (next.change.encode(engine.pushes()), next.job)
 }
 

@@ -178,6 +178,7 @@ fn record() -> Record {
             state: TaskState::Working,
         }],
         files: vec![StoredFile { digest: [7; 32], position: 4, length: 9 }],
+        write_id: Some(7),
         version: 8,
         ..Record::new(ID, Caller::new("a").with_scopes(["s", "t"]), "context".into())
     }

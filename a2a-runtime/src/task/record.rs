@@ -63,6 +63,10 @@ pub struct Record {
     /// The files of the last stored calls that had any.
     #[cbor(n(16), default)]
     pub files: Vec<StoredFile>,
+    /// Random for each write. Two copies of one answer can make the same version at the same moment, and a writer whose
+    /// store has failed must still be able to tell whether the stored one is its own.
+    #[n(17)]
+    pub write_id: Option<u64>,
     /// The store keeps it beside the body.
     #[cbor(skip)]
     pub version: u64,
@@ -170,6 +174,7 @@ impl Record {
             answered_by: None,
             past_answers: Vec::new(),
             files: Vec::new(),
+            write_id: None,
             version: 0,
             body_bytes: 0,
             tail: Log::default(),

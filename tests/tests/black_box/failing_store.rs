@@ -113,6 +113,26 @@ async fn a_grant_whose_commit_was_not_acknowledged_still_runs_once() {
 }
 
 #[tokio::test]
+async fn a_copy_of_a_grant_whose_write_fails_does_not_take_the_first_copys_commit_for_its_own() {
+    let (store, effects) = (FaultyStore::default(), Effects::default());
+    // On a clock that stands still, both copies make a version with the same times in it.
+    let server = Server::new(effects.probe()).store(store.clone()).clock(ManualClock::new());
+    let (client, handle) = serve_as_set(server).await;
+    let gate = client.send(targeting("wipe")).await;
+    let mut faults = [Fault::None, Fault::Refused].into_iter();
+    store.decide(move |write| if write.head.is_running { faults.next().unwrap() } else { Fault::Refused });
+    let (held, grant) = (store.hold_writes().await, text("yes").to(&gate));
+    let release = async {
+        eventually("both writes", async || (store.waiting_writes() == 2).then_some(())).await;
+        drop(held);
+    };
+    tokio::join!(client.try_send(grant.clone()), client.try_send(grant), release);
+    store.set(Fault::None);
+    handle.idle().await.unwrap();
+    assert_eq!((client.get(&gate).await.output(), effects.words()), ("wiped x", vec!["wipe".into()]));
+}
+
+#[tokio::test]
 #[ignore = "needs Linux's prlimit"]
 async fn a_disk_that_fills_loses_nothing_and_needs_no_restart() {
     // A limit on the size of files makes writes fail as a full disk does, and can be lifted from outside.
