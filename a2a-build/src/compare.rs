@@ -147,6 +147,13 @@ impl Notes<'_> {
             (true, false) => self.note(BreaksCallers, "its result can no longer be reviewed"),
             _ => {}
         }
+        match (old.transient, new.transient) {
+            (false, true) => {
+                self.note(BreaksCallers, "it is now transient, so an answer must send its arguments again")
+            }
+            (true, false) => self.note(Safe, "it is no longer transient, so its arguments are stored"),
+            _ => {}
+        }
         match &new.scope {
             same if *same == old.scope => {}
             Some(scope) => self.note(BreaksCallers, format!("it now needs the scope `{scope}`")),

@@ -33,6 +33,7 @@ pub const SKILL: &[&str] = &[
     "idempotent",
     "timeout",
     "retry_for",
+    "transient",
 ];
 pub const RESUME: &[&str] = &["name", "cost", "idempotent", "timeout", "retry_for", "answered_by", "accepts"];
 pub const VARIANT: &[&str] = &["code", "rejected", "internal"];
@@ -112,7 +113,7 @@ fn read_entry(input: ParseStream, known: &[&str]) -> syn::Result<(Ident, Value)>
     }
     type Reader = fn(ParseStream) -> Option<Value>;
     let (read, usage): (Reader, _) = match name.as_str() {
-        "client" | "default" | "review" | "idempotent" | "rejected" | "internal" => {
+        "client" | "default" | "review" | "idempotent" | "transient" | "rejected" | "internal" => {
             (|_| Some(Value::Flag), format!("`{name}` takes no value: write it alone, or leave it out"))
         }
         "tags" | "examples" => (list, format!("`{name}` takes a list of strings: write `{name} = [\"…\"]`")),

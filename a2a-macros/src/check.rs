@@ -1,5 +1,6 @@
 //! Mistakes that show in the syntax alone.
 
+use crate::attr::{Value, Who};
 use crate::errors::Errors;
 use crate::model::{Agent, Method, Role, Source};
 use crate::tokens::{borrows, has_ident};
@@ -96,6 +97,22 @@ fn skill(method: &Method, errors: &mut Errors) {
         let message = "`review` is for a skill that takes one string and needs no approval: \
                        return a continuation's `.review(draft)` instead";
         errors.at(key, message);
+    }
+    if method.keys.key("transient").is_some() {
+        transient(method, errors);
+    }
+}
+
+/// The keys that need a skill's arguments to be stored.
+fn transient(method: &Method, errors: &mut Errors) {
+    for (key, value) in &method.keys.0 {
+        let need = match value {
+            Value::Who(Who::Scope(_)) => "an approver must be shown the arguments",
+            _ if key == "idempotent" => "an `idempotent` step runs again from its stored arguments",
+            _ if key == "review" => "a review stores each round's text",
+            _ => continue,
+        };
+        errors.at(key, format!("{need}, but a `transient` skill keeps none: remove `{key}` or `transient`"));
     }
 }
 

@@ -419,6 +419,12 @@ impl Probe {
         })
     }
 
+    /// Opens a lock once the caller approves. The PIN is never stored.
+    #[skill(transient, approval = caller)]
+    async fn unlock(&self, cx: &Context, pin: String) -> std::io::Result<String> {
+        self.record(cx, "unlock").map(|()| format!("unlocked {}", pin.chars().count()))
+    }
+
     /// Has the peer make a call, and passes its questions on.
     #[skill]
     async fn relay(&self, call: Value) -> Step<String> {

@@ -112,11 +112,12 @@ impl Contract {
         self.skills.iter().filter(|skill| skill.scope.as_ref().is_none_or(|scope| caller.has_scope(scope)))
     }
 
-    /// The skills that a model may call for this caller. It has no files to give, and a direct message is no result that it
-    /// could be given.
+    /// The skills that a model may call for this caller. It has no files to give, a direct message is no result that it
+    /// could be given, and its turns are stored with their arguments.
     pub(crate) fn tools_for(&self, caller: &Caller) -> impl Iterator<Item = &Skill> {
         let needs_no_file = |skill: &&Skill| skill.files.iter().all(|file| file.least == 0);
-        self.skills_for(caller).filter(|skill| skill.output.kind != OutputKind::Reply).filter(needs_no_file)
+        let can_be_a_tool = |skill: &&Skill| skill.output.kind != OutputKind::Reply && !skill.transient;
+        self.skills_for(caller).filter(can_be_a_tool).filter(needs_no_file)
     }
 
     pub(crate) fn has_extended_card(&self, deployment: &Deployment) -> bool {
@@ -159,7 +160,10 @@ impl Contract {
             extend(&mut mode, json!({"canonicalOutputMode": self.output_mode(skill)}));
             let files = Some(&skill.files).filter(|files| !files.is_empty());
             let returns_files = (skill.output.kind == OutputKind::Files).then_some(true);
-            extend(&mut mode, json!({"files": files, "returnsFiles": returns_files}));
+            extend(
+                &mut mode,
+                json!({"files": files, "returnsFiles": returns_files, "transient": skill.transient.then_some(true)}),
+            );
             modes.push(mode);
         }
         json!([

@@ -70,6 +70,9 @@ pub struct Skill {
     /// Whether it has `retry_for`, so that its arguments are stored between tries.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retried: bool,
+    /// Whether its arguments are never stored, so that the answer to its approval must bring them again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub transient: bool,
     /// Who must approve before it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<Who>,

@@ -110,6 +110,7 @@ impl Definition {
             name: name.unwrap_or_else(|| id.clone()),
             tags: if tags.is_empty() { vec![id.clone()] } else { tags },
             retried: keys.retry_for.is_some(),
+            transient: keys.transient,
             approval: who,
             input: closing::closed_parameters(schema),
             accepts: accepted(accepts, &files),

@@ -76,6 +76,7 @@ pub struct MethodKeys {
     pub(super) default: bool,
     pub(super) accepts: Vec<String>,
     pub(super) review: bool,
+    pub(super) transient: bool,
     pub(super) who: Option<Who>,
     pub(super) scope: Option<String>,
     pub(super) cost: u64,
@@ -101,6 +102,7 @@ impl MethodKeys {
         with_default() => default = true;
         with_accepts(media_types: &[&str]) => accepts = owned(media_types);
         with_review() => review = true;
+        with_transient() => transient = true;
         with_approval(who: Who) => who = Some(who);
         with_answered_by(who: Who) => who = Some(who);
         with_scope(scope: &str) => scope = Some(scope.into());

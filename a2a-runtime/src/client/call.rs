@@ -8,8 +8,12 @@ use crate::protocol::{Event, Message, Part, SendRequest};
 use futures_util::TryStreamExt;
 use serde_json::Value;
 use std::fmt;
+use std::sync::Arc;
 
-type Conclude<O, E> = Box<dyn FnOnce(Connection, Event) -> Result<O, CallError<E>> + Send>;
+/// The message that began a task. An answer to the pause of a `transient` skill sends its arguments again.
+pub(super) type FirstMessage = Option<Arc<Message>>;
+
+type Conclude<O, E> = Box<dyn FnOnce(Connection, Event, FirstMessage) -> Result<O, CallError<E>> + Send>;
 
 /// A call of a skill, or an answer to a pause. Await it for an `O`, or [stream](Self::stream) it.
 ///
@@ -29,6 +33,7 @@ pub(super) struct ReplyHandler<O, E> {
     pub is_reply: bool,
     /// The mark of the pause that the call answers.
     pub past: Option<String>,
+    pub first_message: FirstMessage,
 }
 
 impl<O: 'static, E: Send + 'static> Call<O, E> {
@@ -71,9 +76,9 @@ impl<O: 'static, E: Send + 'static> Call<O, E> {
     /// Sends the call, and gives its progress and artifacts as they happen.
     pub async fn stream(self) -> Result<Updates<O, E>, CallError<E>> {
         let Self { request, handler } = self;
-        let request = request.map_err(CallError::Unexpected)?;
-        let events = handler.connection.send_streaming(request, !handler.is_reply).await?;
-        Ok(Updates { events, handler, opening: None, has_moved: false })
+        let mut request = request.map_err(CallError::Unexpected)?;
+        let events = handler.connection.send_streaming(&mut request, !handler.is_reply).await?;
+        Ok(Updates { events, handler: handler.having_sent(request), opening: None, has_moved: false })
     }
 
     fn edit(mut self, edit: impl FnOnce(&mut Message)) -> Self {
@@ -91,16 +96,23 @@ impl<O: 'static, E: Send + 'static> IntoFuture for Call<O, E> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let Self { request, handler } = self;
-            let request = request.map_err(CallError::Unexpected)?;
-            let reply = handler.connection.send(request, !handler.is_reply).await?;
-            handler.handle(reply).await
+            let mut request = request.map_err(CallError::Unexpected)?;
+            let reply = handler.connection.send(&mut request, !handler.is_reply).await?;
+            handler.having_sent(request).handle(reply).await
         })
     }
 }
 
 impl<O, E: Send + 'static> ReplyHandler<O, E> {
+    fn having_sent(mut self, request: SendRequest) -> Self {
+        if self.past.is_none() {
+            self.first_message = request.message.map(Arc::new);
+        }
+        self
+    }
+
     async fn handle(self, mut reply: Event) -> Result<O, CallError<E>> {
-        let Self { connection, conclude, past, .. } = self;
+        let Self { connection, conclude, past, first_message, .. } = self;
         if let Event::Task(task) = reply {
             refuse_bad_answer(&task)?;
             let id = task.id.clone();
@@ -108,7 +120,7 @@ impl<O, E: Send + 'static> ReplyHandler<O, E> {
                 connection.settled(task, past.as_deref()).await.map_err(|error| error.after_starting(Some(&id)))?,
             );
         }
-        conclude(connection, reply)
+        conclude(connection, reply, first_message)
     }
 }
 

@@ -169,8 +169,8 @@ impl Connection {
     ///
     /// An approver learns only that the task has gone on. Its owner gets the rest from [`Paused::wait`](super::Paused::wait).
     pub async fn answer(&self, pause: &Pause, answer: impl Serialize) -> Result<Task, CallError> {
-        let request = answer_request(pause, &answer).map_err(CallError::Unexpected)?;
-        let Event::Task(task) = self.send(request, true).await? else {
+        let mut request = answer_request(pause, &answer).map_err(CallError::Unexpected)?;
+        let Event::Task(task) = self.send(&mut request, true).await? else {
             return Err(CallError::Unexpected("The answer gave no task.".into()));
         };
         refuse_bad_answer(&task)?;
@@ -181,11 +181,11 @@ impl Connection {
     }
 
     /// `is_stored` says whether the server keeps a record of the call, by which it knows a resend.
-    pub(super) async fn send<E>(&self, mut request: SendRequest, is_stored: bool) -> Result<Event, CallError<E>> {
+    pub(super) async fn send<E>(&self, request: &mut SendRequest, is_stored: bool) -> Result<Event, CallError<E>> {
         // A reply that waited for the task's end could not be bounded in time.
         request.configuration.return_immediately = self.rpc.limits.time != Duration::MAX;
-        let may_resend = is_stored && self.may_resend(&request).await?;
-        resend::send(may_resend, || self.rpc.request(Operation::Send(&request)))
+        let may_resend = is_stored && self.may_resend(request).await?;
+        resend::send(may_resend, || self.rpc.request(Operation::Send(request)))
             .await
             .map_err(|error| self.after_sending(error))
     }
@@ -193,14 +193,14 @@ impl Connection {
     /// An agent that does not stream gives one event.
     pub(super) async fn send_streaming<E: Send + 'static>(
         &self,
-        request: SendRequest,
+        request: &mut SendRequest,
         is_stored: bool,
     ) -> Result<Events<E>, CallError<E>> {
         if !self.streams().await? {
             return Ok(futures_util::stream::iter([Ok(self.send(request, is_stored).await?)]).boxed());
         }
-        let may_resend = is_stored && self.may_resend(&request).await?;
-        let events = resend::send(may_resend, || self.rpc.events(Operation::SendStreaming(&request))).await;
+        let may_resend = is_stored && self.may_resend(request).await?;
+        let events = resend::send(may_resend, || self.rpc.events(Operation::SendStreaming(request))).await;
         events.map_err(|error| self.after_sending(error))
     }
 

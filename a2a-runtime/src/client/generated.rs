@@ -104,7 +104,8 @@ where
         .and_then(|arguments| parts(arguments, files))
         .map(|parts| request(Message { parts, metadata, ..Message::default() }))
         .map_err(|cause| format!("The arguments cannot be written as JSON: {cause}."));
-    let conclude = Box::new(move |connection, reply| Reader { output, error }.turn(connection, reply)?.awaited());
+    let conclude =
+        Box::new(move |connection, reply, first| Reader { output, error }.turn(connection, reply, first)?.awaited());
     Call {
         request,
         handler: ReplyHandler {
@@ -112,6 +113,7 @@ where
             conclude,
             is_reply: TypeId::of::<T>() == TypeId::of::<Reply>(),
             past: None,
+            first_message: None,
         },
     }
 }

@@ -29,10 +29,15 @@ impl Connection {
         call: PeerCall<T, E>,
     ) -> Call<Turn<T, E>, E> {
         let reader = Reader { output: T::from_output, error: read_failure };
-        let conclude = Box::new(move |connection, reply| reader.turn(connection, reply));
+        let conclude = Box::new(move |connection, reply, first| reader.turn(connection, reply, first));
         // Only the card of an agent that was discovered says whether the skill gives a direct reply.
-        let handler =
-            ReplyHandler { connection: self.clone(), conclude, is_reply: !self.rpc.is_discovered, past: None };
+        let handler = ReplyHandler {
+            connection: self.clone(),
+            conclude,
+            is_reply: !self.rpc.is_discovered,
+            past: None,
+            first_message: None,
+        };
         let unwritable = |cause| format!("The arguments cannot be written as JSON: {cause}.");
         Call { request: call.untyped.message.map(request).map_err(unwritable), handler }
     }

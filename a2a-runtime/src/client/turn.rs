@@ -1,10 +1,10 @@
 //! Where a task stands when the agent hands it back.
 
-use super::call::ReplyHandler;
+use super::call::{FirstMessage, ReplyHandler};
 use super::message::answer_request;
 use super::{Call, CallError, Connection};
 use crate::agent::peer_result::PeerOutput;
-use crate::protocol::{Event, Failure, Pause, PauseKind, Task, TaskState};
+use crate::protocol::{Event, Failure, Pause, PauseKind, SendRequest, Task, TaskState};
 use serde::Serialize;
 use serde_json::json;
 use std::fmt;
@@ -41,6 +41,8 @@ pub struct Paused<T, E> {
     connection: Box<Connection>,
     state: Box<(Task, Pause)>,
     reader: Reader<T, E>,
+    /// Kept only if the answer must bring its arguments again.
+    first_message: FirstMessage,
 }
 
 impl<T, E> Paused<T, E> {
@@ -75,11 +77,13 @@ impl<T: 'static, E: Send + 'static> Paused<T, E> {
     /// Gives a value of the `#[answer]` type. `()` resumes a pause that waits for a credential or a budget.
     pub fn answer(&self, answer: impl Serialize) -> Call<Turn<T, E>, E> {
         let (connection, reader) = (Connection::clone(&self.connection), self.reader);
-        let conclude = Box::new(move |connection, reply| reader.turn(connection, reply));
-        Call {
-            request: answer_request(self.pause(), &answer),
-            handler: ReplyHandler { connection, conclude, is_reply: false, past: Some(self.pause().mark.clone()) },
+        let conclude = Box::new(move |connection, reply, first| reader.turn(connection, reply, first));
+        let (mut request, first_message) = (answer_request(self.pause(), &answer), self.first_message.clone());
+        if let (Ok(SendRequest { message: Some(answer), .. }), Some(call)) = (&mut request, &first_message) {
+            answer.replay(self.pause(), call);
         }
+        let past = Some(self.pause().mark.clone());
+        Call { request, handler: ReplyHandler { connection, conclude, is_reply: false, past, first_message } }
     }
 
     /// Grants an approval.
@@ -126,7 +130,7 @@ impl<T: 'static, E: Send + 'static> Paused<T, E> {
     /// Waits until someone else has answered, and then until the task pauses again or ends.
     pub async fn wait(&self) -> Result<Turn<T, E>, CallError<E>> {
         let task = self.connection.settled(self.task().clone(), Some(&self.pause().mark)).await?;
-        self.reader.turn(Connection::clone(&self.connection), Event::Task(task))
+        self.reader.turn(Connection::clone(&self.connection), Event::Task(task), self.first_message.clone())
     }
 
     /// A pause of another kind might take the answer as a value of its own, so it is not sent there.
@@ -152,7 +156,12 @@ pub(super) struct Reader<T, E> {
 }
 
 impl<T, E> Reader<T, E> {
-    pub fn turn(self, connection: Connection, reply: Event) -> Result<Turn<T, E>, CallError<E>> {
+    pub fn turn(
+        self,
+        connection: Connection,
+        reply: Event,
+        first_message: FirstMessage,
+    ) -> Result<Turn<T, E>, CallError<E>> {
         let done = |output| {
             let unreadable = |cause| CallError::Unexpected(format!("The result is not of the skill's type: {cause}."));
             (self.output)(output).map(Turn::Done).map_err(unreadable)
@@ -166,7 +175,13 @@ impl<T, E> Reader<T, E> {
             (TaskState::Completed, ..) => done(PeerOutput::of(Event::Task(task)).unwrap_or_default()),
             (TaskState::Canceled, ..) => Err(CallError::Canceled),
             (_, Some(pause), _) => {
-                Ok(Turn::Paused(Paused { connection: connection.into(), state: Box::new((task, pause)), reader: self }))
+                let first_message = first_message.filter(|_| pause.needs_replay);
+                Ok(Turn::Paused(Paused {
+                    connection: connection.into(),
+                    state: Box::new((task, pause)),
+                    reader: self,
+                    first_message,
+                }))
             }
             (_, _, Some(failure)) => Err((self.error)(&failure).map_or(CallError::Failed(failure), CallError::Skill)),
             (state @ (TaskState::Failed | TaskState::Rejected), ..) => {

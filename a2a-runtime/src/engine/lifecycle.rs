@@ -94,7 +94,7 @@ async fn open(store: &dyn Store, name: &str) -> Result<[u8; 32], BoxError> {
         );
         return Err(format!("it belongs to the agent `{agent}`, so {remedy}").into());
     }
-    upgrade::to_current_format(store).await?;
+    upgrade::to_current_format(store, &secret).await?;
     let age = if secret == candidate.secret { "a new store" } else { "the store" };
     tracing::info!("{agent} keeps its tasks in {age} at {}", store.location());
     Ok(secret)

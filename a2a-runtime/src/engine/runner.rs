@@ -10,6 +10,7 @@ use super::state::Engine;
 use super::steps::{StepPlace, Turn};
 use super::{facts, owed, peer_cancels, visits};
 use crate::agent::BoxFuture;
+use crate::agent::port::{Facts, lazy};
 use crate::agent::step::Ending;
 use crate::budget::{Charge, Verdict};
 use crate::causes::causes;
@@ -20,9 +21,10 @@ use crate::protocol::{Result, Stage};
 use crate::task::call::Call;
 use crate::task::change::{Change, NextVersion};
 use crate::task::delegation::Leg;
+use crate::task::entry::Lane;
 use crate::task::phase::Running;
 use crate::task::record::Record;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -252,8 +254,13 @@ impl Runner {
     }
 
     /// Runs the job's body, commits what it emits, and returns the transition for how it ended.
-    async fn work(&mut self, Job { call, work, terms }: Job, running: &Running, span: &Span) -> Option<Transition> {
-        let mut body = self.start_body(work, terms, &call, running, span.clone()).await?;
+    async fn work(&mut self, job: Job, running: &Running, span: &Span) -> Option<Transition> {
+        let Job { call, work, terms, unstored_message } = job;
+        let mut facts = self.facts(&call, terms, running).await?;
+        if let (Ok(Some(facts)), Some(message)) = (&mut facts, unstored_message) {
+            facts.message = lazy(move || *message);
+        }
+        let mut body = self.start_body(work, terms, facts, span.clone()).await?;
         let limit = terms.timeout.unwrap_or(self.engine.times.step_timeout);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
         let next = loop {
@@ -291,28 +298,42 @@ impl Runner {
         next
     }
 
-    async fn start_body(&self, work: Work, terms: Terms, call: &Call, running: &Running, span: Span) -> Option<Body> {
+    /// What the step's context holds, if it takes one.
+    async fn facts(&self, call: &Call, terms: Terms, running: &Running) -> Option<Result<Option<Facts>, Fault>> {
+        if !terms.takes_context {
+            return Some(Ok(None));
+        }
+        let read = || facts::of_step(&self.engine, self.reader(), call, running.effect, &self.extensions).map_ok(Some);
+        Box::pin(retry(self.watch.superseded(self.record.version), read)).await
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader { store: &*self.engine.tasks.store, record: &self.record }
+    }
+
+    async fn start_body(
+        &self,
+        work: Work,
+        terms: Terms,
+        facts: Result<Option<Facts>, Fault>,
+        span: Span,
+    ) -> Option<Body> {
         let (engine, version) = (&self.engine, self.record.version);
-        let reader = Reader { store: &*engine.tasks.store, record: &self.record };
-        let is_turn = matches!(work, Work::ModelTurn);
-        let read = || async {
-            let calls = if is_turn { Some(reader.copy(crate::task::entry::Lane::Calls).await?) } else { None };
-            Ok((Some(facts::of_step(engine, reader, call, running.effect, &self.extensions).await?), calls))
-        };
-        let past = if terms.takes_context {
-            Box::pin(retry(self.watch.superseded(version), read)).await?
-        } else {
-            Ok((None, None))
+        let calls = match work {
+            Work::ModelTurn => {
+                Box::pin(retry(self.watch.superseded(version), || self.reader().copy(Lane::Calls))).await?.ok()
+            }
+            _ => None,
         };
         if self.watch.is_superseded(version) {
             return None;
         }
-        Some(match (work, past) {
-            (Work::Method(run), Ok((facts, _))) => Body::start(engine, facts, terms.blocking, |context| {
+        Some(match (work, facts, calls) {
+            (Work::Method(run), Ok(facts), _) => Body::start(engine, facts, terms.blocking, |context| {
                 run(engine.setup.catalog.instance.clone(), context).map(Ended::Method).instrument(span)
             }),
             #[cfg(feature = "model")]
-            (Work::ModelTurn, Ok((facts, Some(calls)))) => Body::start(engine, facts, false, |context| {
+            (Work::ModelTurn, Ok(facts), Some(calls)) => Body::start(engine, facts, false, |context| {
                 let engine = engine.clone();
                 let turn = async move {
                     let Some(model) = &engine.model else { return Ended::ModelUnavailable };

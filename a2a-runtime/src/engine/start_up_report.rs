@@ -1,13 +1,12 @@
 //! Logs the pauses, waits and clean-ups that this build cannot run. It reads them all, so it runs beside the first requests.
 
-use super::background::BATCH;
 use super::fault::Fault;
 use super::state::Engine;
 use crate::machine::job::{can_load, stranded_call};
 use crate::protocol::TaskState;
-use crate::store::{Filter, ItemKind, Uuid, Whose};
+use crate::store::{ItemKind, ItemWalk, TaskWalk, Uuid, Whose};
 use crate::task::call::Call;
-use crate::task::clean_up::{CleanUp, key};
+use crate::task::clean_up::CleanUp;
 use crate::task::format;
 use std::collections::BTreeMap;
 use std::sync::Weak;
@@ -36,12 +35,12 @@ impl Report {
     }
 
     async fn add_tasks(&mut self, engine: &Weak<Engine>, state: TaskState, what: &'static str) -> Option<()> {
-        let (filter, mut before) = (Filter { state: Some(state), ..Filter::new(Whose::Anyone) }, None);
+        let mut walk = TaskWalk::new(Whose::Anyone, [state]);
         loop {
             let engine = engine.upgrade()?;
-            let batch = engine.tasks.store.list(&filter, before, BATCH).await.map_err(Fault::store).ok()?;
-            let Some(last) = batch.last() else { return Some(()) };
-            before = Some(last.position);
+            let Some(batch) = walk.next(&*engine.tasks.store).await.map_err(Fault::store).ok()? else {
+                return Some(());
+            };
             for listed in batch {
                 if let Ok(record) = engine.tasks.load_listed(listed).await
                     && let Some(call) = stranded_call(&engine.setup, &record)
@@ -54,12 +53,12 @@ impl Report {
     }
 
     async fn add_clean_ups(&mut self, engine: &Weak<Engine>) -> Option<()> {
-        let mut from = Vec::new();
+        let mut walk = ItemWalk::new(ItemKind::CLEAN_UP);
         loop {
-            let (engine, keys) = (engine.upgrade()?, from..=key(Uuid::max(), Uuid::max()));
-            let batch = engine.tasks.store.items(ItemKind::CLEAN_UP, keys, BATCH).await.map_err(Fault::store).ok()?;
-            let Some(last) = batch.last() else { return Some(()) };
-            from = [&last.key[..], &[0]].concat();
+            let engine = engine.upgrade()?;
+            let Some(batch) = walk.next(&*engine.tasks.store).await.map_err(Fault::store).ok()? else {
+                return Some(());
+            };
             for item in batch {
                 if let Ok(CleanUp { call, .. }) = format::decode(&item.body)
                     && !can_load(&engine.setup, &call)

@@ -39,6 +39,8 @@ pub struct Question<'a> {
     pub callable: Option<&'a Callable>,
     /// Whether the last draft can be accepted, though the pause is for a budget.
     pub has_draft: bool,
+    /// Whether the answer brings the arguments and files of the call again.
+    pub needs_replay: bool,
     pub limits: &'a Limits,
     /// Those of the request that carried the answer.
     pub losses: &'a Losses,
@@ -58,7 +60,7 @@ impl Question<'_> {
             return Err(disagreement());
         }
         let is_grant = matches!(meaning, Meaning::Decision(Decision { granted: true, .. }, _));
-        if is_grant && with_files.is_some() && !said.files.is_empty() {
+        if is_grant && with_files.is_some() && !said.files.is_empty() && !self.needs_replay {
             return Err(Problem::new("it has a file, but a grant is for the files that the call came with"));
         }
         Ok(Some(meaning))

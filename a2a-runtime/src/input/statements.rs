@@ -10,6 +10,9 @@ use crate::task::phase::Paused;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 
+/// Where an answer repeats the arguments of the call that waits for it.
+pub const REPLAY_FIELD: &str = "metadata.resume.continuation.input";
+
 /// All that a message says to a pause.
 pub struct Statements<'a> {
     /// The first form that is present.
@@ -50,6 +53,8 @@ impl<'a> Statements<'a> {
         let main = if let Some(resume) = metadata(message, "resume") {
             check_continuation(&resume["continuation"], paused)?;
             is_bound = true;
+            by_person =
+                only(tagged.iter().filter_map(|part| tag(part))).is_some_and(|tag| tag["answered_by"] == "person");
             let approval = resume.get("approval").filter(|approval| !approval.is_null());
             match if paused.kind == PauseKind::Approval { approval } else { input } {
                 Some(value) => Statement::Value(value),
@@ -104,6 +109,11 @@ pub fn tag(part: &Part) -> Option<&Value> {
     part.metadata.get(STRUCTURED_INPUT).filter(|tag| tag["type"] == "structured_input")
 }
 
+/// What a message has at [`REPLAY_FIELD`].
+pub fn replay_in(message: &Message) -> Option<&Value> {
+    metadata(message, "resume")?["continuation"].get("input").filter(|input| !input.is_null())
+}
+
 /// The state stays on the server, so what a caller sends back is compared with it and never used.
 fn check_continuation(sent: &Value, paused: &Paused) -> Result<()> {
     let refuse = |key: &str, why: &str| Err(Error::invalid(format!("message.metadata.resume.continuation.{key}"), why));
@@ -115,7 +125,7 @@ fn check_continuation(sent: &Value, paused: &Paused) -> Result<()> {
         }
     }
     let is_gate = matches!(paused.call.target, Target::Skill(_)) && paused.kind != PauseKind::Review;
-    match sent.get("input").filter(|input| is_gate && !input.is_null()) {
+    match sent.get("input").filter(|input| is_gate && !input.is_null() && !paused.needs_replay()) {
         Some(input) if !is_same(input, &paused.call.fields) => refuse("input", "differs from the stored arguments"),
         _ => Ok(()),
     }

@@ -8,14 +8,14 @@ use super::permission::Attempt;
 pub use super::permission::Refusal;
 use super::relay::pass_on;
 use super::start::keep_output_modes;
-use super::{Job, Sending, Setup, Transition, finish};
+use super::{Job, Sending, Setup, Transition, finish, transient};
 use crate::agent::abandoned::Why;
 use crate::agent::approval::Decision;
 use crate::agent::keys::AnswerType;
 use crate::input::Problem;
 use crate::input::answer::Meaning;
 use crate::input::catalog::Callable;
-use crate::input::statements::Statements;
+use crate::input::statements::{Statements, replay_in};
 use crate::protocol::{Error, ErrorKind, Failure, Metadata, Outcome, PauseKind, Stage, TaskState};
 use crate::task::approvers::PastAnswer;
 use crate::task::call::{Call, Target};
@@ -60,7 +60,11 @@ pub fn answer(
     let (mut next, mut call) = (Transition::from(Change::after(record, now)), paused.call.clone());
     next.change.record.last_grant = reads_as_grant.then_some(now.time);
     if is_kept(&attempt, &meaning) {
-        let place = next.change.receive(&sending.message);
+        let is_transient = setup.skill_of(record).is_some_and(|skill| skill.transient);
+        let place = match paused.needs_replay() || (is_transient && replay_in(&sending.message).is_some()) {
+            true => next.change.receive(&transient::placeholder(&sending.message)),
+            false => next.change.receive(&sending.message),
+        };
         // A call that was only held up keeps the message that it was made from.
         let is_own_answer = matches!(call.target, Target::Resume(_)) && call.answer.is_null();
         if relayed.is_none() && (matches!(meaning, Meaning::Value(_)) || is_own_answer) {
@@ -202,6 +206,10 @@ fn resume(
         next.change.loop_state().turns_left = model.max_turns;
     }
     let effect = call.own_effect.unwrap_or(paused.effect);
+    if paused.needs_replay() {
+        begin_step(setup, next, transient::replayed(attempt, call)?, effect, answered);
+        return Ok(());
+    }
     // A plain approval has a fixed shape, so a failure to decode one is this build's fault, not the caller's.
     let is_callers_value = matches!(paused.kind, PauseKind::Input | PauseKind::Review)
         || (paused.kind == PauseKind::Approval && attempt.callable().is_some_and(Callable::takes_grant_with_fields));

@@ -19,7 +19,10 @@ pub fn begin_skill(setup: &Setup, next: &mut Transition, place: usize, call: Cal
     if skill.approval.is_some() {
         let mut arguments = call.fields.clone();
         skill.files.iter().for_each(|file| arguments.get_mut(&file.name).into_iter().for_each(files::describe));
-        let question = format!("May `{}` run with these arguments? {arguments}", skill.id);
+        let question = match skill.transient {
+            true => format!("May `{}` run with the arguments that you sent?", skill.id),
+            false => format!("May `{}` run with these arguments? {arguments}", skill.id),
+        };
         // The owner has sent them, and has them in the history.
         let for_approver = skill.files.iter().filter(|_| callable.who.is_approver());
         let shown = for_approver.flat_map(|file| File::parts_of(&call.fields[&file.name])).flatten().collect();

@@ -5,7 +5,7 @@ use crate::agent::contract::OutputKind;
 use crate::agent::definition::Run;
 use crate::input::Problem;
 use crate::input::catalog::Callable;
-use crate::protocol::Timestamp;
+use crate::protocol::{Message, Timestamp};
 use crate::task::call::{Call, Target};
 use crate::task::delegation::LegState;
 use crate::task::phase::{Paused, Phase};
@@ -16,6 +16,8 @@ pub struct Job {
     pub call: Call,
     pub work: Work,
     pub terms: Terms,
+    /// The message that brought a `transient` skill's arguments, which the history lacks.
+    pub unstored_message: Option<Box<Message>>,
 }
 
 pub enum Work {
@@ -71,15 +73,16 @@ impl Job {
             takes_context: method.takes_context,
             output: callable.output,
         };
-        Self { call, work: Work::Method(run), terms }
+        Self { call, work: Work::Method(run), terms, unstored_message: None }
     }
 
     pub fn of_turn(model: ModelTerms, call: Call) -> Self {
-        Self { call, work: Work::ModelTurn, terms: Terms { cost: model.turn_cost, takes_context: true, ..Terms::OWN } }
+        let terms = Terms { cost: model.turn_cost, takes_context: true, ..Terms::OWN };
+        Self { call, work: Work::ModelTurn, terms, unstored_message: None }
     }
 
     pub fn of_visit(call: Call, due: Timestamp) -> Self {
-        Self { call, work: Work::Visit(due), terms: Terms::OWN }
+        Self { call, work: Work::Visit(due), terms: Terms::OWN, unstored_message: None }
     }
 
     /// Readies a stored call. `None` if this build lacks its method, or the model that drives its task.
@@ -95,7 +98,7 @@ impl Job {
 
     /// The same for a call that needs no model, whatever drives its task.
     pub fn of_stored_method(setup: &Setup, call: Call) -> Option<Result<Self, Problem>> {
-        let callable = method_of(setup, &call).filter(|_| call.files.is_empty())?;
+        let callable = method_of(setup, &call).filter(|_| call.files.is_empty() && call.arguments_digest.is_none())?;
         Some(callable.prepare(&call.fields, &call.answer).map(|run| Self::of_method(callable, call, run)))
     }
 }
@@ -122,8 +125,8 @@ pub fn has_peers(setup: &Setup, call: &Call) -> bool {
 
 pub fn can_resume(setup: &Setup, record: &Record, paused: &Paused) -> bool {
     let has_method = || method_of(setup, &paused.call).is_some();
-    !lacks_model(setup, record)
-        && if paused.answer_is_arguments() { has_method() } else { can_load(setup, &paused.call) }
+    let gets_arguments = paused.answer_is_arguments() || paused.needs_replay();
+    !lacks_model(setup, record) && if gets_arguments { has_method() } else { can_load(setup, &paused.call) }
 }
 
 /// A call of the task's pause, wait or deadline that this build cannot run.

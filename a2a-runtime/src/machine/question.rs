@@ -5,6 +5,7 @@ use crate::agent::keys::AnswerType;
 use crate::agent::schema;
 use crate::input::answer::APPROVAL;
 use crate::input::catalog::Callable;
+use crate::input::statements::REPLAY_FIELD;
 use crate::input::{Problem, kind};
 use crate::protocol::{Content, Message, Part, PauseKind};
 use crate::task::change::Change;
@@ -22,7 +23,10 @@ pub fn message(
     question: &str,
     reason: Option<&str>,
 ) -> Message {
-    let (schema, how) = schema_and_instructions(paused, callable);
+    let (schema, mut how) = schema_and_instructions(paused, callable);
+    if paused.needs_replay() {
+        how = how_to_replay(paused.kind);
+    }
     let give_up = "Send \"/cancel\" to give up.";
     let mut tag = json!({"type": "input_schema", "id": paused.effect});
     let owner = change.record.owner.id();
@@ -31,9 +35,12 @@ pub fn message(
         Who::Caller => format!("{question}\n\n{how} {give_up}"),
         Who::Person => {
             tag["answer_from"] = "person".into();
-            let how = "A person must answer, through a client that marks the answer `answered_by: \"person\"`.";
-            let denial = if paused.kind == PauseKind::Approval { " To deny, answer \"no\"." } else { "" };
-            format!("{question}\n\n{how}{denial} {give_up}")
+            let by_person = "A person must answer, through a client that marks the answer `answered_by: \"person\"`.";
+            match paused.kind {
+                _ if paused.needs_replay() => format!("{question}\n\n{by_person} {how} {give_up}"),
+                PauseKind::Approval => format!("{question}\n\n{by_person} To deny, answer \"no\". {give_up}"),
+                _ => format!("{question}\n\n{by_person} {give_up}"),
+            }
         }
         // Approvers read this too, and they cannot cancel.
         Who::Scope(scope) => {
@@ -50,6 +57,7 @@ pub fn message(
         ("expiresAt".into(), json!(paused.expires)),
         ("reason".into(), reason.map_or_else(|| json!(paused.kind), Value::from)),
     ]);
+    message.metadata.extend(paused.needs_replay().then(|| ("needsReplay".into(), true.into())));
     if paused.who.is_approver() {
         message.metadata.insert("waitsFor".into(), json!(paused.who));
         message.metadata.extend(owner.map(|owner| ("askedBy".into(), owner.into())));
@@ -123,6 +131,14 @@ fn how_to_grant(callable: &Callable, id: &str) -> String {
     match callable.form.sole() {
         Some(_) => format!("Answer \"yes{id}\" or \"no\", or grant with {grant}."),
         None => format!("Answer \"no\", or grant with {grant}."),
+    }
+}
+
+fn how_to_replay(kind: PauseKind) -> String {
+    let replay = format!("The arguments are not stored, so to go on, send them again in `{REPLAY_FIELD}`");
+    match kind {
+        PauseKind::Approval => format!("{replay}, and grant in `metadata.resume.approval`. To deny, answer \"no\"."),
+        _ => format!("{replay}."),
     }
 }
 

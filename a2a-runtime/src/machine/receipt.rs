@@ -7,13 +7,13 @@ use super::Setup;
 use super::access::{Actor, may_list};
 use crate::protocol::{ErrorKind, Message, Result, Timestamp};
 use crate::store::{Bytes, Edit, Item, ItemKind};
-use crate::task::ids::message_digest;
+use crate::task::ids::{message_digest, receipt_key};
 use std::time::Duration;
 use uuid::Uuid;
 
 const COPIES_REFUSED_FOR: Duration = Duration::from_secs(10 * 60);
-/// The receipt of a message that names its task is this much of its digest.
-const ANSWER_KEY_LENGTH: usize = 16;
+/// The receipt of a message that names its task is made from this much of its digest, which is all that format 1 kept.
+const ANSWER_DIGEST_LENGTH: usize = 16;
 
 pub struct Receipt {
     pub key: Vec<u8>,
@@ -27,10 +27,12 @@ impl Receipt {
     /// `None` if the message cannot be told from another caller's.
     pub fn of(setup: &Setup, actor: &Actor, message: &Message) -> Option<Self> {
         let Actor::Caller(caller) = actor else { return None };
-        let receipt = |key: &[u8], may_be_copied| Some(Self { key: key.into(), may_be_copied, replaces: None });
+        let receipt = |digest: &[u8], may_be_copied| {
+            Some(Self { key: receipt_key(&setup.secret, digest), may_be_copied, replaces: None })
+        };
         if message.task_id.is_some() {
             return receipt(
-                &message_digest(caller.id().unwrap_or("anonymous"), message, &[])[..ANSWER_KEY_LENGTH],
+                &message_digest(caller.id().unwrap_or("anonymous"), message, &[])[..ANSWER_DIGEST_LENGTH],
                 false,
             );
         }

@@ -76,6 +76,7 @@ impl Setup {
             kind: paused.kind,
             callable: relayed.map(|relayed| &relayed.callable).or_else(|| self.catalog.callable(&paused.call.target)),
             has_draft: paused.holds_up_review(),
+            needs_replay: paused.needs_replay(),
             limits: &self.limits,
             losses: &sending.losses,
         }

@@ -2,7 +2,7 @@
 
 use super::begin::begin_skill;
 use super::step::{Ended, timed_out};
-use super::{Sending, Setup, Transition, model_loop};
+use super::{Sending, Setup, Transition, model_loop, transient};
 use crate::agent::caller::Caller;
 use crate::agent::contract::OutputKind;
 use crate::agent::definition::Run;
@@ -41,12 +41,22 @@ pub fn start(setup: &Setup, caller: &Caller, sending: &Sending, choice: Choice, 
         }
         Choice::Skill { place, arguments, run } => {
             let (skill, callable) = setup.catalog.skill_at(place);
-            let call = Call::new(Target::Skill(skill.id.clone()), arguments, next.change.receive(&sending.message));
+            let call = match skill.transient {
+                true => transient::call(setup, &mut next.change, place, arguments, &sending.message),
+                false => Call::new(Target::Skill(skill.id.clone()), arguments, next.change.receive(&sending.message)),
+            };
             begin_skill(setup, &mut next, place, Call { metadata: sending.metadata.clone(), ..call }, run);
+            if let Some(job) = next.job.as_mut().filter(|_| skill.transient) {
+                job.unstored_message = Some(sending.message.clone().into());
+            }
             let may_wait = callable.method.cost > 0 || callable.method.retry_for.is_some();
             skill.output.may_pause || skill.approval.is_some() || skill.review || may_wait
         }
         Choice::Rejected { place, failure } => {
+            let failure = match place.filter(|place| setup.catalog.skill_at(*place).0.transient) {
+                Some(place) => transient::rejection(setup, place, &failure),
+                None => failure,
+            };
             fail_at_once(setup, &mut next.change, place, &sending.message, TaskState::Rejected, failure);
             false
         }
@@ -90,7 +100,11 @@ fn fail_at_once(
     failure: Failure,
 ) {
     change.record.skill = place.map(|place| setup.catalog.skill_at(place).0.id.clone());
-    change.receive(message);
+    if transient::may_be_meant(setup, place) {
+        change.receive(&transient::placeholder(message));
+    } else {
+        change.receive(message);
+    }
     change.fail(state, failure);
 }
 

@@ -121,7 +121,7 @@ impl Visited<'_> {
             (TaskState::Failed, _) => self.fail(failure_of(&task, PeerErrorKind::Failed)),
             (TaskState::Rejected, _) => self.fail(failure_of(&task, PeerErrorKind::Rejected)),
             (TaskState::Canceled, _) => self.fail(failure_of(&task, PeerErrorKind::Canceled)),
-            (_, Some(pause)) if relays && pause.kind != PauseKind::Auth => {
+            (_, Some(pause)) if relays && pause.kind != PauseKind::Auth && !pause.needs_replay => {
                 // A draft that is a file is not in its question.
                 let is_file_draft =
                     |artifact: &Artifact| artifact.name == OUTPUT && artifact.parts.iter().all(Part::is_file);

@@ -3,9 +3,10 @@
 use super::begin::begin_step;
 use super::delegation::advance;
 use super::job::has_peers;
+use super::pause::{Ask, pause};
 use super::{Job, Setup, Transition};
 use crate::agent::abandoned::Why;
-use crate::protocol::{ErrorKind, Failure, Outcome, Result, Stage, TaskState, Timestamp};
+use crate::protocol::{ErrorKind, Failure, Outcome, PauseKind, Result, Stage, TaskState, Timestamp};
 use crate::task::call::Call;
 use crate::task::change::Change;
 use crate::task::ids::Now;
@@ -112,8 +113,13 @@ pub fn cut_off(setup: &Setup, record: &Record, last_call: Option<Call>, now: Now
         return Some(next);
     }
     next.change.add_stage_evidence(Outcome::Failed);
-    let call =
+    let mut call =
         running.call.as_deref().cloned().or(last_call).filter(|_| running.is_repeatable && running.runs < MOST_RUNS);
+    if let Some(mut call) = call.take_if(|call| call.arguments_digest.is_some() && running.stage == Stage::Budget) {
+        call.unsettled_charge.get_or_insert(running.effect);
+        pause(setup, &mut next.change, call, Ask::new(PauseKind::Budget, "The server stopped before the step began."));
+        return Some(next);
+    }
     let job = call.and_then(|call| Job::of_stored(setup, record, call)?.ok());
     // A step that was still being charged has not begun.
     match job.filter(|job| job.terms.idempotent || running.stage == Stage::Budget) {

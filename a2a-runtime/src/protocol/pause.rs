@@ -53,6 +53,8 @@ pub struct Pause {
     pub is_for_approver: bool,
     /// Whether the answer must be marked as a person's.
     pub is_for_person: bool,
+    /// Whether the skill is `transient`, so that an answer which lets it go on must bring its arguments again.
+    pub needs_replay: bool,
     pub(crate) context_id: Option<String>,
     /// Tells it from the task's other pauses.
     pub(crate) mark: String,
@@ -73,6 +75,7 @@ impl Pause {
             asked_by: message.metadata.get("askedBy").and_then(Value::as_str).map(Into::into),
             takes_files: message.metadata.contains_key("files"),
             is_for_approver: message.metadata.contains_key("waitsFor"),
+            needs_replay: message.metadata.contains_key("needsReplay"),
             effect_id,
             ..Self::in_words(message, PauseKind::deserialize(&continuation["kind"]).ok()?)
         })
@@ -99,6 +102,7 @@ impl Pause {
             takes_files: false,
             is_for_approver: false,
             is_for_person: tag["answer_from"] == "person",
+            needs_replay: false,
             context_id: message.context_id.clone(),
             mark: String::new(),
         }
@@ -128,6 +132,33 @@ impl Pause {
             (_, answer) if self.schema.is_null() => vec![Part::data(answer)],
             (_, answer) => vec![bound(answer)],
         }
+    }
+}
+
+impl Message {
+    /// Makes an answer to a `transient` skill's pause bring the arguments and files of its call again.
+    #[cfg(feature = "client")]
+    pub(crate) fn replay(&mut self, pause: &Pause, call: &Self) {
+        let answer = self.parts.first().and_then(Part::as_data).cloned().unwrap_or_default();
+        if answer["granted"] == false {
+            return;
+        }
+        let in_text = || {
+            let text = call.text()?;
+            Some(
+                serde_json::from_str(&text)
+                    .ok()
+                    .filter(|json: &Value| json.get("skill").is_some())
+                    .unwrap_or(text.into()),
+            )
+        };
+        let mut input = call.parts.iter().find_map(Part::as_data).cloned().or_else(in_text).unwrap_or(json!({}));
+        input.as_object_mut().map(|arguments| arguments.remove("skill"));
+        let continuation =
+            json!({"kind": pause.kind, "tool": pause.method, "effectId": pause.effect_id, "input": input});
+        let approval = (pause.kind == PauseKind::Approval).then_some(answer);
+        self.metadata.insert("resume".into(), json!({"continuation": continuation, "approval": approval}));
+        self.parts.extend(call.files().cloned());
     }
 }
 

@@ -34,7 +34,7 @@ pub struct ItemKind(pub u8);
 impl ItemKind {
     /// The format that all stored bytes are known to have. Its key is empty.
     pub const FORMAT: Self = Self(0);
-    /// A message that a task has accepted. Its key is the message's digest, and its body is empty.
+    /// A message that a task has accepted. Its key is a keyed digest of the message, and its body is empty.
     pub const RECEIPT: Self = Self(1);
     /// A push notification config. Its key is the task's id, then a number of four bytes, big-endian.
     pub const PUSH_CONFIG: Self = Self(2);

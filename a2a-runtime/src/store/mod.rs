@@ -23,6 +23,7 @@ mod search;
 mod sql;
 mod sqlite;
 mod tasks;
+mod walk;
 
 pub use bytes::Bytes;
 pub use interface::{Hint, Identity, Sharing, Store};
@@ -36,3 +37,4 @@ pub use sqlite::SqliteStore;
 pub(crate) use sqlite::sqlite_file;
 pub use tasks::{Head, Lanes, Page, Row, Tasks, Write};
 pub use uuid::Uuid;
+pub(crate) use walk::{ItemWalk, TaskWalk};

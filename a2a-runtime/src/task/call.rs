@@ -52,6 +52,9 @@ pub struct Call {
     /// The calls of other agents that it waits for, until all have ended.
     #[n(13)]
     pub delegation: Option<Box<Delegation>>,
+    /// For a `transient` skill, this stands in place of its arguments. It can run only once an answer has brought them.
+    #[cbor(n(14), with = "minicbor::bytes")]
+    pub arguments_digest: Option<[u8; 32]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -83,6 +86,7 @@ impl Call {
             who: None,
             except: Vec::new(),
             delegation: None,
+            arguments_digest: None,
         }
     }
 }

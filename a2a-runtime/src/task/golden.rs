@@ -9,7 +9,7 @@ use super::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use super::field::Field;
 use super::files::StoredFile;
 use super::format;
-use super::ids::{clean_up_id, leg_id, message_digest};
+use super::ids::{arguments_digest, clean_up_id, leg_id, message_digest, receipt_key};
 use super::log::{Log, OpenLog, paginate};
 use super::phase::{Paused, Phase, Running, Trigger, Waiting};
 use super::record::{Counts, Positions, Record};
@@ -71,6 +71,7 @@ fn call() -> Call {
         who: Some(Who::id("m")),
         except: vec!["x".into()],
         retries: Some(Retries { failures: 2, until: time() }),
+        arguments_digest: Some([9; 32]),
         delegation: Some(Box::new(Delegation {
             legs: vec![leg()],
             relay: Some(Who::Caller),
@@ -284,6 +285,8 @@ fn rows_pages_and_items_have_their_bytes() {
     assert_pinned("clean_up_id", clean_up_id(ID, "undo", &json!({"b": 1, "a": 2}), 1).as_bytes());
     pin("PeerCancel", PeerCancel { peer: "p".into(), context: ID, task: Some("t".into()), since: time() });
     assert_pinned("PeerCancel(key)", &leg().cancel_item(ID, time()).unwrap().key);
+    assert_pinned("receipt_key", &receipt_key(&[1; 32], b"digest"));
+    assert_pinned("arguments_digest", &arguments_digest(&[1; 32], ID, &json!({"b": 1, "a": 2})));
     assert_pinned("leg_id", leg_id(ID, 1).as_bytes());
     let parts = vec![Part::text("t"), Part::data(json!({"b": [1, "x"], "a": null})).typed("a/b")];
     assert_pinned(

@@ -1,6 +1,7 @@
 //! Ids and digests.
 
 use crate::protocol::{Content, Message, Metadata, Timestamp};
+use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -56,6 +57,28 @@ pub fn message_digest(sender: &str, message: &Message, references: &[String]) ->
     hash.object(&message.metadata);
     references.iter().for_each(|id| hash.bytes(b'f', id));
     hash.0.finalize().into()
+}
+
+/// The length of a receipt's key.
+pub const RECEIPT_BYTES: usize = 20;
+
+/// The key of the receipt for a [`message_digest`], or for the start of one. Without the secret, nobody can test a guess
+/// at the message against it.
+pub fn receipt_key(secret: &[u8; 32], digest: &[u8]) -> Vec<u8> {
+    keyed(secret, digest)[..RECEIPT_BYTES].into()
+}
+
+/// What a task keeps of the arguments of a `transient` skill.
+pub fn arguments_digest(secret: &[u8; 32], task: Uuid, arguments: &Value) -> [u8; 32] {
+    let mut hash = Canonical(Sha256::new());
+    hash.bytes(b'a', task);
+    hash.value(arguments);
+    keyed(secret, &hash.0.finalize())
+}
+
+fn keyed(secret: &[u8; 32], bytes: &[u8]) -> [u8; 32] {
+    let mac = Hmac::<Sha256>::new_from_slice(secret).expect("HMAC takes a key of any length");
+    mac.chain_update(bytes).finalize().into_bytes().into()
 }
 
 /// A clean-up's effect id. A step that runs again arrives at the same one, and so does not register it twice.

@@ -85,6 +85,11 @@ impl Paused {
         self.kind == PauseKind::Budget && self.call.revises && self.call.own_effect.is_none()
     }
 
+    /// Whether an answer that lets the call go on must bring its arguments again.
+    pub fn needs_replay(&self) -> bool {
+        self.call.arguments_digest.is_some()
+    }
+
     /// Whether the answer takes the place of the call's fields, as feedback to a `review` skill does.
     pub fn answer_is_arguments(&self) -> bool {
         matches!((&self.call.target, self.kind), (Target::Skill(_), PauseKind::Review))

@@ -2,16 +2,19 @@
 
 use super::convert::{self, Entries};
 use crate::protocol::TaskState;
-use crate::store::{Bytes, Edit, Filter, Item, ItemKind, Lanes, Listed, Page, Result, Row, Store, Uuid, Whose, Write};
+use crate::store::{
+    Bytes, Edit, Item, ItemKind, ItemWalk, Lanes, Listed, Page, Result, Row, Store, TaskWalk, Uuid, Whose, Write,
+};
 use crate::task::format::{self, FORMAT, Unreadable};
+use crate::task::ids::{RECEIPT_BYTES, receipt_key};
 use crate::task::log::{Frame, Log, pages_of_stretch, whole_stretches};
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use std::sync::Arc;
 
-const BATCH: usize = 256;
 const PAGES_AT_ONCE: usize = 16;
 
-pub async fn to_current_format(store: &dyn Store) -> Result<()> {
+pub async fn to_current_format(store: &dyn Store, secret: &[u8; 32]) -> Result<()> {
     match store.item(ItemKind::FORMAT, &[]).await?.and_then(|marker| marker.body.first().copied()) {
         Some(FORMAT) => return Ok(()),
         Some(newer) if newer > FORMAT => {
@@ -21,13 +24,11 @@ pub async fn to_current_format(store: &dyn Store) -> Result<()> {
         }
         _ => {}
     }
-    let mut upgraded = 0;
-    for state in TaskState::ALL {
-        upgrade_tasks(store, state, &mut upgraded).await?;
-    }
+    let upgraded = upgrade_tasks(store).await?;
     for kind in [ItemKind::PUSH_CONFIG, ItemKind::ACCOUNT] {
-        upgrade_items(store, kind).await?;
+        upgrade_items(store, kind, upgrade_body).await?;
     }
+    upgrade_items(store, ItemKind::RECEIPT, |receipt| upgrade_receipt(receipt, secret)).await?;
     // If this is refused, another replica has finished first.
     let marker =
         Item { kind: ItemKind::FORMAT, key: Vec::new(), task: None, revision: 1, due: None, body: vec![FORMAT].into() };
@@ -42,23 +43,23 @@ fn is_current(body: &[u8]) -> bool {
     body.first() == Some(&FORMAT)
 }
 
-async fn upgrade_tasks(store: &dyn Store, state: TaskState, upgraded: &mut u64) -> Result<()> {
-    let (filter, mut before) = (Filter { state: Some(state), ..Filter::new(Whose::Anyone) }, None);
-    loop {
-        let batch = store.list(&filter, before, BATCH).await?;
-        let Some(last) = batch.last() else { return Ok(()) };
-        if *upgraded == 0 {
+/// Returns how many tasks the store has.
+async fn upgrade_tasks(store: &dyn Store) -> Result<usize> {
+    let (mut walk, mut upgraded) = (TaskWalk::new(Whose::Anyone, TaskState::ALL), 0);
+    while let Some(batch) = walk.next(store).await? {
+        if upgraded == 0 {
             tracing::info!("upgrading the store to format {FORMAT}; it is safe to stop the server meanwhile");
         }
-        (before, *upgraded) = (Some(last.position), *upgraded + batch.len() as u64);
+        upgraded += batch.len();
         // Small tasks go together, so that their writes share commits. Each large one has the memory to itself.
         let is_small = |listed: &Listed| listed.row.as_ref().is_some_and(|row| convert::is_unpaged(&row.body));
         let (small, large): (Vec<_>, Vec<_>) = batch.into_iter().partition(is_small);
-        stream::iter(small).map(Ok).try_for_each_concurrent(BATCH, |listed| upgrade_task(store, listed)).await?;
+        stream::iter(small).map(Ok).try_for_each_concurrent(None, |listed| upgrade_task(store, listed)).await?;
         for listed in large {
             upgrade_task(store, listed).await?;
         }
     }
+    Ok(upgraded)
 }
 
 /// A task that cannot be read is logged and left as it is, so that it does not keep the others from being served.
@@ -156,21 +157,24 @@ fn receipt_edits(task: Uuid, entries: &Entries) -> impl Iterator<Item = Edit> {
     })
 }
 
-async fn upgrade_items(store: &dyn Store, kind: ItemKind) -> Result<()> {
-    let (mut from, above_all_keys) = (Vec::new(), vec![u8::MAX; 1025]);
-    let upgrade_item = |item: Item| async move {
-        match convert::item(kind, &item.body) {
-            // If this is refused, another replica has upgraded the item.
-            Ok(body) => _ = store.edit(vec![Edit::put(Item { body, ..item.clone() }, Some(&item))], None).await?,
-            Err(cause) => tracing::error!("{item:?} cannot be upgraded: {cause}"),
-        }
-        Result::Ok(())
-    };
-    loop {
-        let mut batch = store.items(kind, from..=above_all_keys.clone(), BATCH).await?;
-        let Some(last) = batch.last() else { return Ok(()) };
-        from = [&last.key[..], &[0]].concat();
-        batch.retain(|item| !is_current(&item.body));
-        stream::iter(batch).map(Ok).try_for_each_concurrent(BATCH, upgrade_item).await?;
+/// `upgrade` gives the edits that an item needs, if any. If they are refused, another replica has made them.
+async fn upgrade_items(store: &dyn Store, kind: ItemKind, upgrade: impl Fn(Item) -> Option<Vec<Edit>>) -> Result<()> {
+    let mut walk = ItemWalk::new(kind);
+    while let Some(batch) = walk.next(store).await? {
+        let edits: Vec<_> = batch.into_iter().filter_map(&upgrade).map(|edits| store.edit(edits, None)).collect();
+        try_join_all(edits).await?;
     }
+    Ok(())
+}
+
+fn upgrade_body(item: Item) -> Option<Vec<Edit>> {
+    let body = (!is_current(&item.body)).then(|| convert::item(item.kind, &item.body))?;
+    let body = body.inspect_err(|cause| tracing::error!("{item:?} cannot be upgraded: {cause}")).ok()?;
+    Some(vec![Edit::put(Item { body, ..item.clone() }, Some(&item))])
+}
+
+/// In format 1, a receipt was the message's digest with no key.
+fn upgrade_receipt(receipt: Item, secret: &[u8; 32]) -> Option<Vec<Edit>> {
+    let key = (receipt.key.len() != RECEIPT_BYTES).then(|| receipt_key(secret, &receipt.key))?;
+    Some(vec![Edit::Insert(Item { key, ..receipt.clone() }), Edit::Delete(receipt)])
 }

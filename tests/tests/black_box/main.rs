@@ -2,6 +2,7 @@
 
 mod approvals;
 mod approvers;
+mod at_rest;
 mod bad_requests;
 mod budgets;
 mod clean_ups;
@@ -43,6 +44,7 @@ mod step_retries;
 mod stores;
 mod streams;
 mod timers;
+mod transient;
 mod typed_answers;
 mod unknown_names;
 mod upgrades;

@@ -257,7 +257,9 @@ impl Trial {
 
     /// Runs the job's method, and applies how it ended.
     pub fn run(&mut self) -> &mut Self {
-        let Job { call, work: Work::Method(run), terms } = *self.job.take().unwrap() else { panic!("it is a turn") };
+        let Job { call, work: Work::Method(run), terms, .. } = *self.job.take().unwrap() else {
+            panic!("it is a turn")
+        };
         let ending: Ending = run(self.setup.catalog.instance.clone(), Context::detached()).now_or_never().unwrap();
         let mut next = self.change().into();
         step::ended(&self.setup, &mut next, Ran { call, terms, may_go_on: true }, Ended::Method(ending));
