@@ -53,6 +53,8 @@ mod push;
 #[cfg(any(feature = "client", feature = "server"))]
 mod random;
 #[cfg(feature = "server")]
+mod seal;
+#[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 pub mod store;

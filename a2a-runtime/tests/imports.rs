@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each room may import only those before it.
-const ROOMS: [&str; 19] = [
+const ROOMS: [&str; 21] = [
     "causes",
     "lock",
     "user_agent",
+    "otel",
     "protocol",
     "limits",
     "store",
@@ -21,6 +22,7 @@ const ROOMS: [&str; 19] = [
     "push",
     "model",
     "upgrade",
+    "seal",
     "engine",
     "server",
     "client",

@@ -156,6 +156,10 @@ impl Tasks for FaultyStore {
     async fn delete(&self, tasks: &[Uuid]) -> Result<()> {
         self.inner.delete(tasks).await
     }
+
+    async fn scrub(&self) -> Result<()> {
+        self.inner.scrub().await
+    }
 }
 
 #[async_trait]

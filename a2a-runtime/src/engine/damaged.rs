@@ -3,10 +3,11 @@
 use super::fault::Fault;
 use super::runner::launch_unattended;
 use super::state::Engine;
+use crate::agent::caller::Caller;
 use crate::machine::access::{Actor, not_found};
 use crate::machine::wake;
 use crate::protocol::{ErrorKind, Result};
-use crate::store::{ItemKind, Uuid};
+use crate::store::{Filter, Head, ItemKind, Uuid, Whose};
 use crate::task::clean_up::{CleanUp, Owed, effect_in, keys};
 use crate::task::format;
 use crate::task::record::Record;
@@ -16,6 +17,11 @@ use std::sync::Arc;
 pub async fn cancel(engine: &Arc<Engine>, actor: &Actor, task: Uuid) -> Result<Option<Arc<Record>>> {
     let head = engine.tasks.store.head(task).await.map_err(Fault::store)?.ok_or_else(|| not_found(task))?;
     let mut stand_in = Record::standing_in_for(&head);
+    if let Actor::Caller(caller) = actor
+        && is_filed_under(engine, caller, &head).await?
+    {
+        stand_in.owner = caller.clone();
+    }
     actor.check_controls(&stand_in)?;
     if head.state.is_terminal() {
         return Err(
@@ -24,6 +30,14 @@ pub async fn cancel(engine: &Arc<Engine>, actor: &Actor, task: Uuid) -> Result<O
     }
     stand_in.clean_ups = registered_clean_ups(engine, task).await?;
     launch_unattended(engine, wake::cancel_damaged(&stand_in, head.is_running, engine.now())).await
+}
+
+/// In a sealed store the head has only a digest of its owner, so this looks for the task in the caller's list.
+async fn is_filed_under(engine: &Engine, caller: &Caller, head: &Head) -> Result<bool, Fault> {
+    let filter = Filter { context: Some(head.context.clone()), ..Filter::new(Whose::Owner(caller.key().into())) };
+    let just_above = (head.updated, Uuid::from_u128(head.id.as_u128().saturating_add(1)));
+    let listed = engine.tasks.store.list(&filter, Some(just_above), 1).await.map_err(Fault::store)?;
+    Ok(listed.iter().any(|listed| listed.position.1 == head.id))
 }
 
 /// What the record's list of clean-ups held. Those of a model's earlier calls may be owed already.

@@ -10,6 +10,7 @@ use super::{retention, sweep};
 use crate::agent::BoxError;
 use crate::input::catalog::Catalog;
 use crate::machine::Setup;
+use crate::seal::{self, Ring, SealKeys, SealedStore};
 use crate::store::{Identity, Store};
 use crate::upgrade;
 use std::sync::Arc;
@@ -17,20 +18,25 @@ use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-/// Claims and upgrades the store, settles what a crash left behind, and starts the background work.
+/// Claims, upgrades and seals the store, settles what a crash left behind, and starts the background work.
 pub async fn start(
     catalog: Catalog,
     store: Box<dyn Store>,
-    options: Options,
+    mut options: Options,
     times: Times,
     happenings: broadcast::Sender<Happening>,
 ) -> Result<Arc<Engine>, BoxError> {
-    let secret = match open(&*store, &catalog.contract.name).await {
-        Ok(secret) => secret,
+    let (secret, ring) = match open(&*store, &catalog.contract.name, options.seal_keys.as_ref()).await {
+        Ok(opened) => opened,
         Err(error) => {
             store.close().await;
             return Err(error);
         }
+    };
+    let is_sealed = ring.is_some();
+    let store = match options.seal_keys.take().zip(ring) {
+        Some((keys, ring)) => Box::new(SealedStore::new(store, keys, ring)),
+        None => store,
     };
     #[cfg(feature = "model")]
     let model = options
@@ -70,6 +76,7 @@ pub async fn start(
         stopping: CancellationToken::new(),
         #[cfg(feature = "model")]
         model: options.model,
+        is_sealed,
         times,
         clock,
         budget,
@@ -84,8 +91,8 @@ pub async fn start(
     Ok(engine)
 }
 
-/// Returns the store's secret.
-async fn open(store: &dyn Store, name: &str) -> Result<[u8; 32], BoxError> {
+/// Returns the store's secret, and its keys if it is sealed.
+async fn open(store: &dyn Store, name: &str, keys: Option<&SealKeys>) -> Result<([u8; 32], Option<Ring>), BoxError> {
     let candidate = Identity { agent: name.into(), secret: rand::random() };
     let Identity { agent, secret } = store.claim(candidate.clone()).await?;
     if agent != name {
@@ -95,9 +102,11 @@ async fn open(store: &dyn Store, name: &str) -> Result<[u8; 32], BoxError> {
         return Err(format!("it belongs to the agent `{agent}`, so {remedy}").into());
     }
     upgrade::to_current_format(store, &secret).await?;
-    let age = if secret == candidate.secret { "a new store" } else { "the store" };
-    tracing::info!("{agent} keeps its tasks in {age} at {}", store.location());
-    Ok(secret)
+    let is_new = secret == candidate.secret;
+    let ring = seal::prepare(store, keys, is_new).await?;
+    let (age, sealed) = (if is_new { "a new" } else { "the" }, if ring.is_some() { " sealed" } else { "" });
+    tracing::info!("{agent} keeps its tasks in {age}{sealed} store at {}", store.location());
+    Ok((secret, ring))
 }
 
 /// Takes no more work, lets steps finish for the grace period, then stops the rest and ends all streams.

@@ -8,10 +8,13 @@ use crate::store::{Edit, ItemKind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+use tokio::time::Instant;
 
 const PURGE_INTERVAL: Duration = Duration::from_secs(1);
 /// A scrub holds up writes for a moment, and a busy server purges all the time.
 const SCRUB_INTERVAL: Duration = Duration::from_secs(60);
+/// A scrub may read the whole store, so after a long one the next waits this many times as long.
+const SCRUB_REST_FACTOR: u32 = 50;
 
 pub fn start(engine: &Arc<Engine>) {
     background::repeat(engine, PURGE_INTERVAL, purge);
@@ -50,11 +53,16 @@ async fn delete_items_due_before(engine: &Engine, kind: ItemKind, time: Timestam
 }
 
 async fn scrub(engine: Arc<Engine>) -> Result<(), Fault> {
+    let began = Instant::now();
     if engine.owes_scrub.swap(false, Ordering::Relaxed)
         && let Err(cause) = engine.tasks.store.scrub().await
     {
         tracing::warn!("the store's files still hold deleted tasks, until the next try: {cause}");
-        engine.owes_scrub.store(true, Ordering::Relaxed);
+        engine.note_deletion();
+    }
+    drop(engine);
+    if let Some(rest) = (began.elapsed() * SCRUB_REST_FACTOR).checked_sub(SCRUB_INTERVAL) {
+        tokio::time::sleep(rest).await;
     }
     Ok(())
 }

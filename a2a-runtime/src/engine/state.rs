@@ -15,6 +15,7 @@ use crate::input::choice::Chooser;
 use crate::limits::Limits;
 use crate::machine::Setup;
 use crate::random;
+use crate::seal::SealKeys;
 use crate::task::ids::Now;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -35,6 +36,7 @@ pub struct Options {
     pub chooser: Option<Chooser>,
     pub budget: Option<Box<dyn Budget>>,
     pub peers: BTreeMap<String, Peer>,
+    pub seal_keys: Option<SealKeys>,
     #[cfg(feature = "model")]
     pub model: Option<crate::model::ModelLoop>,
     #[cfg(feature = "push")]
@@ -56,6 +58,7 @@ pub struct Engine {
     /// Cancelled when a shutdown begins.
     pub stopping: CancellationToken,
     pub(super) tasks: Repository,
+    pub(super) is_sealed: bool,
     pub(super) times: Times,
     pub(super) clock: Clock,
     pub(super) quotas: Quotas,

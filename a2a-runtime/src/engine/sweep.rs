@@ -10,7 +10,7 @@ use super::state::Engine;
 use super::{clean_ups, damaged, peer_cancels, signals, start_up_report, wakes};
 use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
-use crate::store::{Hint, Uuid};
+use crate::store::{Hint, ItemKind, Uuid};
 use futures_util::{StreamExt, stream};
 use std::sync::{Arc, Weak};
 use tokio::sync::broadcast::{self, error::RecvError};
@@ -27,6 +27,9 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
     background::spawn(engine, start_up_report::log);
     if let Some(sharing) = engine.tasks.store.sharing() {
         background::repeat(engine, POLL, catch_up);
+        if !engine.is_sealed {
+            background::repeat(engine, POLL, stop_if_sealed);
+        }
         // This goes on through a shutdown's grace period, in which a cancel must still reach its step.
         tokio::spawn(follow_hints(Arc::downgrade(engine), sharing.hints()));
     }
@@ -57,6 +60,18 @@ async fn settle(engine: Arc<Engine>, id: Uuid, version: u64) -> Result<()> {
     if let Some(settled) = launch_unattended(engine, next).await? {
         let fate = if settled.state.is_terminal() { "has failed" } else { "runs again" };
         tracing::warn!(task = %id, "the step `{}` was cut off and {fate}", running.step);
+    }
+    Ok(())
+}
+
+/// Once another replica seals the store, what this one wrote in the clear would be lost.
+async fn stop_if_sealed(engine: Arc<Engine>) -> Result<(), Fault> {
+    if engine.tasks.store.item(ItemKind::SEAL, &[]).await.map_err(Fault::store)?.is_some() {
+        tracing::error!("another replica is sealing the store, so this one stops; start it again with A2A_SEAL_KEYS");
+        engine.work.close();
+        engine.tasks.hub.close();
+        engine.close_store().await;
+        engine.stopping.cancel();
     }
     Ok(())
 }

@@ -77,6 +77,15 @@ impl Server {
         self
     }
 
+    /// `A2A_SEAL_KEYS`: encrypts what the store holds. The keys have 32 bytes each, in base64 and with commas between them.
+    ///
+    /// The first is the current one. A store that is sealed with a later one is rotated to it at the start, and a store
+    /// with no seal is sealed then.
+    pub fn seal_keys(mut self, keys: impl Into<String>) -> Self {
+        self.given.seal_keys = Some(keys.into());
+        self
+    }
+
     /// `A2A_PUBLIC_URL`: the base of the card's URLs, with any path prefix. By default, the request's `Host`.
     pub fn public_url(mut self, url: impl Into<String>) -> Self {
         self.given.public_url = Some(url.into());
@@ -266,7 +275,7 @@ impl Server {
         if let Some(built) = &self.built_card {
             card::check(built, &catalog.contract)?;
         }
-        let name = catalog.contract.name.clone();
+        let (name, seal_keys) = (catalog.contract.name.clone(), self.given.seal_keys()?);
         let unusable = |location: &str, cause: BoxError| {
             ServeError::new(format!(
                 "The agent `{name}` cannot use the store {location}: {}.",
@@ -282,7 +291,7 @@ impl Server {
             }
         };
         let location = store.location();
-        let options = Options { is_public: settings.anonymous, limits: self.given.limits, ..self.options };
+        let options = Options { is_public: settings.anonymous, limits: self.given.limits, seal_keys, ..self.options };
         let engine = engine::start(catalog, store, options, settings.times, self.happenings);
         let engine = engine.await.map_err(|cause| unusable(&location, cause))?;
         let app = Arc::new(App::new(engine, settings, self.authenticator, address));

@@ -6,6 +6,7 @@ use crate::agent::BoxError;
 use crate::agent::contract::Contract;
 use crate::engine::Times;
 use crate::limits::Limits;
+use crate::seal::SealKeys;
 use crate::store::{MemoryStore, SqliteStore, Store, sqlite_file};
 use http::Uri;
 use std::fmt;
@@ -24,6 +25,7 @@ const MONTH: Duration = HOUR.saturating_mul(30 * 24);
 pub struct Given {
     pub listen: Option<String>,
     pub store: Option<String>,
+    pub seal_keys: Option<String>,
     pub public_url: Option<String>,
     pub path: Option<String>,
     pub card_path: Option<String>,
@@ -187,6 +189,17 @@ impl Given {
         let given =
             self.setting("A2A_LISTEN", self.listen.as_ref(), "an address and a port, such as 127.0.0.1:8080", resolve)?;
         Ok(given.unwrap_or_else(|| vec![SocketAddr::from(([127, 0, 0, 1], 8080))]))
+    }
+
+    /// Unlike other variables, a blank one is refused. It is most likely a secret that failed to load.
+    pub fn seal_keys(&self) -> Result<Option<SealKeys>, ServeError> {
+        let variable = || std::env::var_os("A2A_SEAL_KEYS").filter(|_| !self.ignores_environment);
+        let text = self.seal_keys.clone().or_else(|| Some(variable()?.to_string_lossy().into()));
+        let refusal = |problem| {
+            let remedy = "give keys of 32 bytes with commas between them, each as `openssl rand -base64 32` makes one";
+            ServeError::new(format!("A2A_SEAL_KEYS {problem}, so {remedy}."))
+        };
+        text.map(|text| SealKeys::parse(&text).map_err(refusal)).transpose()
     }
 
     pub fn store_choice(&self, contract: &Contract) -> Result<StoreChoice, ServeError> {

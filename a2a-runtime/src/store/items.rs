@@ -56,6 +56,10 @@ impl ItemKind {
     pub const SHUT_OUT: Self = Self(10);
     /// Another agent's task that is to be canceled. Its key is the id of the task that delegated, then 17 more bytes.
     pub const PEER_CANCEL: Self = Self(11);
+    /// The keys of a sealed store, encrypted with the host's. Its key is empty.
+    pub const SEAL: Self = Self(12);
+    /// A task that is to be erased once its clean-ups have run. Its key is the task's id, and its body is empty.
+    pub const ERASURE: Self = Self(13);
 }
 
 /// A value, and what it is found by.

@@ -16,7 +16,7 @@ pub trait Tasks: Send + Sync {
     /// A task's latest version.
     async fn read(&self, task: Uuid) -> Result<Option<Row>>;
 
-    /// The head of a task's latest version. It is asked for only when the body cannot be read.
+    /// The head of a task's latest version. It is asked for when the body is not needed, or cannot be read.
     async fn head(&self, task: Uuid) -> Result<Option<Head>>;
 
     /// The first `limit` pages of these lanes whose `end` is above `after`, in order of `end` and then of `lane`.

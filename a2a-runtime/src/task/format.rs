@@ -4,6 +4,8 @@ use crate::store::Bytes;
 use minicbor::{Decode, Encode};
 
 pub const FORMAT: u8 = 2;
+/// It stands in place of the format in bytes that are sealed. What they open to has an envelope of its own.
+const SEALED: u8 = b'S';
 const HEADER: usize = 5;
 
 /// Stored bytes that are damaged, or that a newer build wrote.
@@ -26,8 +28,21 @@ impl From<serde_json::Error> for Unreadable {
 
 /// `write` appends the content, of about `room` bytes.
 pub fn wrap(room: usize, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
+    wrap_as(FORMAT, room, write)
+}
+
+pub fn wrap_sealed(room: usize, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
+    wrap_as(SEALED, room, write)
+}
+
+/// `None` if the bytes are not sealed, or are damaged.
+pub fn sealed_content(bytes: &[u8]) -> Option<&[u8]> {
+    (bytes.first() == Some(&SEALED) && is_intact(bytes)).then(|| &bytes[HEADER..])
+}
+
+fn wrap_as(format: u8, room: usize, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
     let mut bytes = Vec::with_capacity(HEADER + room);
-    bytes.extend([FORMAT, 0, 0, 0, 0]);
+    bytes.extend([format, 0, 0, 0, 0]);
     write(&mut bytes);
     let checksum = crc32fast::hash(&bytes[HEADER..]);
     bytes[1..HEADER].copy_from_slice(&checksum.to_le_bytes());

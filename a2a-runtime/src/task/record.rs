@@ -76,6 +76,9 @@ pub struct Record {
     /// The entries that are in no page. A short task never has a page.
     #[cbor(skip)]
     pub tail: Log,
+    /// For a record that stands in for a damaged one: the owner and the context that its row has. They may be digests.
+    #[cbor(skip)]
+    pub stored_names: Option<Box<[Vec<u8>; 2]>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
@@ -178,6 +181,7 @@ impl Record {
             version: 0,
             body_bytes: 0,
             tail: Log::default(),
+            stored_names: None,
         }
     }
 
@@ -185,11 +189,13 @@ impl Record {
     pub fn standing_in_for(head: &Head) -> Self {
         /// Past the end of any real log, so that the task's readers take its next entries for new ones.
         const END: u64 = 1 << 48;
-        let (owner, context) = (String::from_utf8_lossy(&head.owner), String::from_utf8_lossy(&head.context));
+        let (owner, context) =
+            (String::from_utf8_lossy(&head.owner), str::from_utf8(&head.context).unwrap_or_default());
         let owner = if owner.is_empty() { Caller::anonymous() } else { Caller::new(owner) };
         let Head { state, updated, version, .. } = *head;
         let positions = Positions { end: END, ..Positions::default() };
-        Self { state, updated, version, positions, ..Self::new(head.id, owner, context.into()) }
+        let stored_names = Some([head.owner.clone(), head.context.clone()].into());
+        Self { state, updated, version, positions, stored_names, ..Self::new(head.id, owner, context.into()) }
     }
 
     pub fn decode(row: &Row) -> Result<Self, Unreadable> {
@@ -280,11 +286,13 @@ impl Record {
     }
 
     pub fn head(&self) -> Head {
+        let own_names = || [self.owner.key().into(), self.context.as_str().into()];
+        let [owner, context] = self.stored_names.as_deref().cloned().unwrap_or_else(own_names);
         Head {
             id: self.id,
             version: self.version,
-            owner: self.owner.key().into(),
-            context: self.context.as_str().into(),
+            owner,
+            context,
             state: self.state,
             updated: self.updated,
             is_running: self.running().is_some(),

@@ -36,6 +36,7 @@ mod results;
 mod retries;
 mod review;
 mod routing;
+mod sealing;
 mod signals;
 mod sqlite;
 mod start_up;

@@ -320,3 +320,21 @@ BEGIN
     ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
     RETURN true;
 END $$;
+
+-- Deletes the counts whose shards add up to nothing, since they still name an owner. It folds them as `a2a_delete_tasks` does.
+CREATE FUNCTION a2a_drop_empty_counts() RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock('a2a_counts'::regclass::oid::bigint);
+    WITH folded AS (
+        DELETE FROM a2a_counts WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM a2a_counts WHERE (owner, waits_for, state) IN (
+                SELECT owner, waits_for, state FROM a2a_counts GROUP BY 1, 2, 3 HAVING sum(tasks) = 0
+            ) FOR UPDATE SKIP LOCKED
+        ))
+        RETURNING owner, waits_for, state, tasks
+    )
+    INSERT INTO a2a_counts AS sort
+    SELECT owner, waits_for, state, -1, sum(tasks) FROM folded GROUP BY 1, 2, 3 HAVING sum(tasks) <> 0
+    ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
+    RETURN true;
+END $$;

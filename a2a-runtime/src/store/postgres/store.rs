@@ -101,6 +101,11 @@ impl Tasks for PostgresStore {
     async fn delete(&self, tasks: &[Uuid]) -> Result<()> {
         writes::delete(&self.pool, tasks).await
     }
+
+    /// Dead rows and the WAL are the database's own to clear.
+    async fn scrub(&self) -> Result<()> {
+        self.pool.succeeds("SELECT a2a_drop_empty_counts()", &[]).await.map(drop)
+    }
 }
 
 #[async_trait::async_trait]

@@ -8,6 +8,7 @@ use super::counts::CountChanges;
 use super::file::{self, WAL_BYTES};
 use super::readers::ReadsInProgress;
 use super::reserve::{Reserve, is_out_of_room, largest_file, out_of_room};
+use super::residue;
 use super::wal::{Checkpoint, Wal};
 use rusqlite::{Connection, Result};
 use std::fs::File;
@@ -18,6 +19,8 @@ const MARGIN: u64 = 512 << 10;
 
 pub struct Database {
     connection: Connection,
+    /// The database's own file, once a scrub has opened it. Closing it would drop the connections' locks, so it stays open.
+    file: Option<File>,
     lock: File,
     path: PathBuf,
     wal: Wal,
@@ -42,6 +45,7 @@ impl Database {
             largest_file: largest_file(),
             page_bytes,
             connection,
+            file: None,
             lock,
         };
         database.tidy();
@@ -107,7 +111,7 @@ impl Database {
     }
 
     /// Returns `false` if an outside program's read is in the way.
-    pub fn checkpoint(&mut self, kind: Checkpoint) -> Result<bool> {
+    fn checkpoint(&mut self, kind: Checkpoint) -> Result<bool> {
         let mut is_done = self.wal.checkpoint(&self.connection, kind);
         if is_done.as_ref().is_err_and(is_out_of_room) {
             self.reserve.shrink_to(0);
@@ -120,6 +124,22 @@ impl Database {
         is_done
     }
 
+    /// Empties the WAL, and clears a stretch of the file from this page on. Returns the next page, if there is one.
+    pub fn scrub(&mut self, first: u64) -> crate::store::Result<Option<u64>> {
+        const IN_USE: &str = "another program's long read or write keeps the write-ahead log from being emptied";
+        if !self.checkpoint(Checkpoint::Truncate)? {
+            return Err(IN_USE.into());
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(File::options().read(true).write(true).open(&self.path)?),
+        };
+        self.connection.execute_batch("PRAGMA shrink_memory; BEGIN IMMEDIATE")?;
+        let cleared = self.wal.is_empty().then(|| residue::clear(file, self.page_bytes, first));
+        self.connection.execute_batch("ROLLBACK")?;
+        Ok(cleared.ok_or(IN_USE)??)
+    }
+
     fn refill_reserve(&mut self) {
         _ = self.reserve.grow_to(self.room_for(self.committed_bytes));
     }
@@ -127,7 +147,7 @@ impl Database {
     /// The last connection to close copies the WAL into the database, and deletes it.
     pub fn close(mut self) {
         self.reserve.shrink_to(MARGIN);
-        drop(self.connection);
+        drop((self.connection, self.file));
         _ = self.reserve.grow_to(MARGIN);
         // Closing is not enough: a child process that is being started shares the lock until it execs.
         _ = self.lock.unlock();

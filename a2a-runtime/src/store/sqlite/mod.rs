@@ -5,7 +5,7 @@
 //! - Each transaction leaves `a2a_counts` exact.
 //! - Reads have connections of their own, and cannot keep the WAL from starting again.
 //! - The database grows only into room that is reserved, so tasks can be deleted from a full disk.
-//! - What is deleted or replaced is overwritten with zeros.
+//! - What is deleted or replaced is overwritten with zeros, and a scrub finds the copies that SQLite leaves.
 
 mod counts;
 mod database;
@@ -15,6 +15,7 @@ mod pacing;
 mod readers;
 mod reads;
 mod reserve;
+mod residue;
 mod store;
 mod url;
 mod wal;

@@ -6,7 +6,7 @@ use super::readers::{Pool, Readers};
 use super::reads::rows;
 use super::reserve::is_out_of_room;
 use super::writer::Writer;
-use super::{file, reads, writes};
+use super::{file, reads, residue, writes};
 use crate::protocol::{TaskState, Timestamp};
 use crate::store::sql::{self, Query, bound};
 use crate::store::{
@@ -121,8 +121,11 @@ impl Tasks for SqliteStore {
     }
 
     async fn scrub(&self) -> Result<()> {
-        let is_empty = self.writer.empty_wal().await?;
-        if is_empty { Ok(()) } else { Err("a long read keeps the write-ahead log from being emptied".into()) }
+        let mut next = Some(residue::FIRST_PAGE);
+        while let Some(page) = next {
+            next = self.writer.scrub(page).await?;
+        }
+        Ok(())
     }
 }
 

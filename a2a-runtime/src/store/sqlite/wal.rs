@@ -51,6 +51,10 @@ impl Wal {
         Some(if length > 2 * WAL_BYTES { Checkpoint::Truncate } else { Checkpoint::Restart })
     }
 
+    pub fn is_empty(&mut self) -> bool {
+        self.file.seek(SeekFrom::End(0)).is_ok_and(|length| length == 0)
+    }
+
     /// Copies the log into the database. Returns `false` if an outside program's read is in the way.
     pub fn checkpoint(&self, connection: &Connection, kind: Checkpoint) -> Result<bool> {
         let run = |pragma| {

@@ -3,7 +3,6 @@
 use super::counts::CountChanges;
 use super::database::Database;
 use super::reserve::is_out_of_room;
-use super::wal::Checkpoint;
 use crate::store::Result;
 use rusqlite::Connection;
 use std::any::Any;
@@ -23,7 +22,7 @@ type Work = Box<dyn Fn(&Connection, &mut CountChanges) -> rusqlite::Result<Outco
 
 enum Job {
     Write(Work, Reply),
-    EmptyWal(oneshot::Sender<rusqlite::Result<bool>>),
+    Scrub(u64, oneshot::Sender<Result<Option<u64>>>),
     Close,
 }
 
@@ -54,11 +53,11 @@ impl Writer {
         Ok(*result.await.map_err(|_| CLOSED)??.downcast().expect("a reply holds what its own work returned"))
     }
 
-    /// Returns `false` if an outside program's read is in the way.
-    pub async fn empty_wal(&self) -> Result<bool> {
+    /// See [`Database::scrub`].
+    pub async fn scrub(&self, first_page: u64) -> Result<Option<u64>> {
         let (reply, result) = oneshot::channel();
-        self.queue.send(Job::EmptyWal(reply)).await.map_err(|_| CLOSED)?;
-        Ok(result.await.map_err(|_| CLOSED)??)
+        self.queue.send(Job::Scrub(first_page, reply)).await.map_err(|_| CLOSED)?;
+        result.await.map_err(|_| CLOSED)?
     }
 
     pub async fn close(&self) {
@@ -70,11 +69,11 @@ impl Writer {
 fn drain(database: &mut Database, jobs: &mut mpsc::Receiver<Job>) {
     let (mut batch, mut is_open) = (Vec::new(), true);
     while is_open && jobs.blocking_recv_many(&mut batch, QUEUE) > 0 {
-        let (mut writes, mut wal_replies) = (Vec::new(), Vec::new());
+        let (mut writes, mut scrubs) = (Vec::new(), Vec::new());
         for job in batch.drain(..) {
             match job {
                 Job::Write(work, reply) => writes.push((work, reply)),
-                Job::EmptyWal(reply) => wal_replies.push(reply),
+                Job::Scrub(first_page, reply) => scrubs.push((first_page, reply)),
                 Job::Close => is_open = false,
             }
         }
@@ -82,8 +81,8 @@ fn drain(database: &mut Database, jobs: &mut mpsc::Receiver<Job>) {
         if !writes.is_empty() {
             commit_together(database, writes);
         }
-        for reply in wal_replies {
-            _ = reply.send(database.checkpoint(Checkpoint::Truncate));
+        for (first_page, reply) in scrubs {
+            _ = reply.send(database.scrub(first_page));
         }
         database.tidy();
         if is_busy {
