@@ -47,6 +47,8 @@ mod lock;
 mod machine;
 #[cfg(feature = "model")]
 pub mod model;
+#[cfg(feature = "otel")]
+mod otel;
 pub mod protocol;
 #[cfg(feature = "push")]
 mod push;
@@ -95,12 +97,14 @@ pub use server::jwt::{Jwt, JwtClaims};
 pub use {
     budget::{Allowance, Budget, Charge, Verdict},
     clock::ManualClock,
-    engine::Happening,
+    engine::erasure::Erasure,
+    engine::{Happening, OverviewFilter},
     http,
     limits::Limits,
     server::auth::{AuthError, Authenticator, BearerTokens},
-    server::handle::{Follower, Handle},
+    server::handle::{Follower, Handle, Overviews},
     server::{ServeError, Server},
+    task::overview::{Overview, OwedCleanUps, WaitKind, WaitsFor},
 };
 
 /// What an agent promises, and the card that is made from it.

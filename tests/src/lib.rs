@@ -18,6 +18,10 @@ use std::time::Duration;
 /// Far longer than anything takes, so that it only ends a test that would hang.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// Two keys for `A2A_SEAL_KEYS`.
+pub const SEAL_KEYS: [&str; 2] =
+    ["AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=", "AgICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgI="];
+
 /// Serves on a free port in this process, with a memory store.
 pub async fn serve(server: Server) -> (Client, Handle) {
     serve_as_set(server.store(MemoryStore::new())).await

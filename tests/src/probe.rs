@@ -16,6 +16,9 @@ use std::time::Duration;
 /// The name of the agent that `relay` calls.
 pub const PEER: &str = "peer";
 
+/// The scope of its operators.
+pub const OPERATE: &str = "operate";
+
 #[derive(Default)]
 pub struct Probe {
     /// The file that gets a line `<effect id> <word>` for each effect.
@@ -478,6 +481,18 @@ fn millis(ms: u32) -> Duration {
     Duration::from_millis(ms.into())
 }
 
+/// Adds `POST /erase/<caller>`, which erases that caller's tasks. It answers 202 if some are still owed.
+pub fn with_erase_route(server: Server) -> Server {
+    let handle = server.handle();
+    let erase =
+        async move |Path(caller): Path<String>| match handle.erase_caller(&caller, Duration::from_secs(10)).await {
+            Ok(erasure) if erasure.owed.is_empty() => Ok(StatusCode::NO_CONTENT),
+            Ok(_) => Ok(StatusCode::ACCEPTED),
+            Err(error) => Err((StatusCode::SERVICE_UNAVAILABLE, error.message)),
+        };
+    server.routes(axum::Router::new().route("/erase/{caller}", axum::routing::post(erase)))
+}
+
 /// Adds `POST /signals/<key>`, which sets that signal to its body, a JSON string.
 pub fn with_signal_route(server: Server) -> Server {
     let handle = server.handle();
@@ -496,9 +511,9 @@ pub fn chunk(index: u32) -> String {
     format!("{index:015}\n")
 }
 
-/// `token-a` and `token-b` have no scopes; `token-c` and `token-d` have `approve`.
+/// `token-a` and `token-b` have no scopes; `token-c` and `token-d` have `approve`; `token-o` has [`OPERATE`].
 pub fn tokens() -> BearerTokens {
-    let callers = [("a", None), ("b", None), ("c", Some("approve")), ("d", Some("approve"))];
+    let callers = [("a", None), ("b", None), ("c", Some("approve")), ("d", Some("approve")), ("o", Some(OPERATE))];
     callers.into_iter().fold(BearerTokens::new(), |tokens, (id, scope)| {
         tokens.with(format!("token-{id}"), Caller::new(id).with_scopes(scope))
     })

@@ -30,8 +30,13 @@ impl Process {
     }
 
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
-        self.variables.push((name.into(), value.to_string()));
+        self.set_env(name, value);
         self
+    }
+
+    /// It counts from the next start on.
+    pub fn set_env(&mut self, name: &str, value: impl ToString) {
+        self.variables.push((name.into(), value.to_string()));
     }
 
     /// Runs shell commands, such as `ulimit`, in the process before it becomes the agent.
@@ -42,7 +47,7 @@ impl Process {
 
     /// From now on it starts at the address that this client has, as a peer must.
     pub fn keep_address(&mut self, client: &Client) {
-        self.variables.push(("A2A_LISTEN".into(), client.base.trim_start_matches("http://").into()));
+        self.set_env("A2A_LISTEN", client.base.trim_start_matches("http://"));
     }
 
     pub fn database(&self) -> PathBuf {

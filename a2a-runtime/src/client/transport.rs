@@ -48,6 +48,8 @@ impl Transport {
     }
 
     pub async fn exchange(&self, Request { method, url, headers, body }: Request) -> Result<Response<Body>, BoxError> {
+        #[cfg(feature = "otel")]
+        let headers = crate::otel::passed_on(headers);
         Ok(match self {
             Self::Http(client) => {
                 let response = client.request(method, url).headers(headers).body(body).send().await?;

@@ -10,13 +10,14 @@ use super::owed::OwedList;
 use super::reader::Reader;
 use super::repository::unless_lost;
 use super::state::Engine;
+use super::step_span;
 use crate::agent::abandoned::Abandoned;
 use crate::agent::port::Facts;
 use crate::machine::Job;
 use crate::machine::clean_up::{self, Plan, Run};
 use crate::machine::job::Work;
 use crate::machine::step::Ended;
-use crate::protocol::{Result, Timestamp};
+use crate::protocol::{Result, Stage, Timestamp};
 use crate::store::{Edit, Item, ItemKind, Uuid};
 use crate::task::call::Call;
 use crate::task::clean_up::{CleanUp, Owed, key};
@@ -24,6 +25,7 @@ use crate::task::record::Record;
 use crate::task::{footprint, format};
 use futures_util::FutureExt;
 use std::sync::Arc;
+use std::time::Instant;
 use tracing::Instrument;
 
 pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
@@ -57,14 +59,14 @@ async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
         None => return attempt_at(list).give_up("what is stored of it is damaged").await,
     };
     let (place, Some(hold)) = (engine.steps.admit()?, list.hold(&engine)) else { return Ok(()) };
-    let (mut facts, memory) = facts_for(&engine, list.task, effect, &job.call).await?;
+    let (mut facts, record, memory) = facts_for(&engine, list.task, effect, &job.call).await?;
     facts.abandoned = Some(Abandoned { why: list.owed.why, effect_id: step.into() });
     (list.owed.waits_for_step, list.owed.unfinished_runs) = (false, list.owed.unfinished_runs.saturating_add(1));
     if list.renew_lease(&engine).await {
         let (attempt, engine) = (attempt_at(list), engine.clone());
         tokio::spawn(async move {
             let _held = (turn, place, work, memory);
-            let (began, next_try) = (engine.clock.now(), attempt.run(*job, facts).await);
+            let (began, next_try) = (engine.clock.now(), attempt.run(*job, facts, record).await);
             // Only now can the next pass take the list.
             drop(hold);
             engine.tasks.alarms.clean_ups.set(next_try.unwrap_or(began));
@@ -74,7 +76,12 @@ async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
 }
 
 /// Clean-ups run even if their task can no longer be read.
-async fn facts_for(engine: &Engine, task: Uuid, effect: Uuid, call: &Call) -> Result<(Facts, Reservation), Fault> {
+async fn facts_for(
+    engine: &Engine,
+    task: Uuid,
+    effect: Uuid,
+    call: &Call,
+) -> Result<(Facts, Arc<Record>, Reservation), Fault> {
     let (store, extensions) = (&*engine.tasks.store, http::Extensions::new());
     let mut memory = Reservation::default();
     if let Some(record) = unless_lost(engine.tasks.load(task).await)? {
@@ -82,11 +89,12 @@ async fn facts_for(engine: &Engine, task: Uuid, effect: Uuid, call: &Call) -> Re
         memory.try_grow(footprint::of_context(&record))?;
         let reader = Reader { store, record: &record };
         if let Some(facts) = unless_lost(facts::of_step(engine, reader, call, effect, &extensions).await)? {
-            return Ok((facts, memory));
+            return Ok((facts, record, memory));
         }
     }
     let stand_in = Record::standing_in_for(&store.head(task).await.map_err(Fault::store)?.ok_or(Fault::Gone(task))?);
-    Ok((facts::of_step(engine, Reader { store, record: &stand_in }, call, effect, &extensions).await?, memory))
+    let facts = facts::of_step(engine, Reader { store, record: &stand_in }, call, effect, &extensions).await?;
+    Ok((facts, stand_in.into(), memory))
 }
 
 /// A list that is damaged would stay due, and so keep its task for ever.
@@ -114,12 +122,14 @@ struct Attempt {
 
 impl Attempt {
     /// Returns the time of the next try, if this one failed.
-    async fn run(mut self, job: Job, facts: Facts) -> Option<Timestamp> {
+    async fn run(mut self, job: Job, facts: Facts, record: Arc<Record>) -> Option<Timestamp> {
         let (engine, task, retry_for) = (self.engine.clone(), self.list.task, clean_up::retry_for(&job));
-        let Job { work: Work::Method(run), terms, .. } = job else { return None };
-        let span = tracing::info_span!("step", name = self.method, %task, effect = %self.effect);
-        let code =
-            |context| run(engine.setup.catalog.instance.clone(), context).map(Ended::Method).instrument(span).boxed();
+        let Job { work: Work::Method(run), terms, call, .. } = job else { return None };
+        let (span, began) =
+            (step_span::new(&engine, &record, call.target.name(), Stage::Run, self.effect), Instant::now());
+        let code = |context| {
+            run(engine.setup.catalog.instance.clone(), context).map(Ended::Method).instrument(span.clone()).boxed()
+        };
         let (mut body, watch) = (Body::start(&engine, Some(facts), terms.blocking, code), engine.tasks.hub.watch(task));
         let limit = terms.timeout.unwrap_or(engine.times.step_timeout);
         let work = async {
@@ -132,11 +142,18 @@ impl Attempt {
             ended = self.list.leased_during(&engine, work) => ended?,
             () = watch.closed() => return None,
         };
+        step_span::end(
+            &engine,
+            &span,
+            (record.skill.as_deref(), call.target.name()),
+            step_span::outcome(Some(&ended)),
+            began,
+        );
         match clean_up::ended(&mut self.list.owed, retry_for, ended, engine.clock.now()) {
             Run::Done => self.go_to_next().await,
             Run::Failed { cause, next_try: None } => _ = self.give_up(&cause).await,
             Run::Failed { cause, next_try: Some(time) } => {
-                tracing::warn!(%task, method = self.method, "a clean-up failed, and will be tried again: {cause:?}");
+                tracing::warn!(%task, effect = %self.effect, method = self.method, "a clean-up failed, and will be tried again: {cause:?}");
                 return self.list.save(&engine, time, Vec::new()).await.then_some(time);
             }
         }

@@ -29,7 +29,7 @@ pub async fn cancel(engine: &Arc<Engine>, actor: &Actor, task: Uuid) -> Result<O
         );
     }
     stand_in.clean_ups = registered_clean_ups(engine, task).await?;
-    launch_unattended(engine, wake::cancel_damaged(&stand_in, head.is_running, engine.now())).await
+    launch_unattended(engine, wake::cancel_damaged(&stand_in, actor, head.is_running, engine.now())).await
 }
 
 /// In a sealed store the head has only a digest of its owner, so this looks for the task in the caller's list.

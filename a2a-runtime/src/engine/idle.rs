@@ -2,7 +2,7 @@
 
 use super::background::{NextDue, Period};
 use super::state::Engine;
-use super::{clean_ups, peer_cancels, signals, wakes};
+use super::{clean_ups, erasure, peer_cancels, signals, wakes};
 use crate::clock::Clock;
 use crate::protocol::{ErrorKind, Result};
 use std::sync::Arc;
@@ -22,6 +22,7 @@ pub async fn until_idle(engine: &Arc<Engine>) -> NextDue {
             wakes::pass(engine.clone(), period).await?,
             clean_ups::pass(engine.clone(), period).await?,
             peer_cancels::pass(engine.clone(), period).await?,
+            erasure::pass(engine.clone(), period).await?,
         ];
         if engine.steps.begun_if_idle() == Some(begun) {
             return Ok(next.into_iter().flatten().min());

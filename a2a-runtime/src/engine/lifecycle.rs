@@ -2,6 +2,7 @@
 
 use super::happening::Happening;
 use super::memory::Memory;
+use super::metrics::Metrics;
 use super::quota::Quotas;
 use super::repository::Repository;
 use super::state::{Engine, Options, Times};
@@ -49,7 +50,8 @@ pub async fn start(
     let pushes = options.push.is_some();
     #[cfg(not(feature = "push"))]
     let pushes = false;
-    let Options { limits, clock, is_public, chooser, budget, peers, .. } = options;
+    let Options { limits, clock, is_public, operators, chooser, budget, peers, .. } = options;
+    let metrics = Metrics::new(&catalog.contract.name);
     let engine = Arc::new(Engine {
         steps: Steps::new(limits.running_steps),
         memory: Memory::new(&limits),
@@ -63,8 +65,9 @@ pub async fn start(
             peers: peers.keys().cloned().collect(),
             secret,
             is_public,
+            operators,
         },
-        tasks: Repository::new(store, happenings, pushes),
+        tasks: Repository::new(store, metrics, happenings, pushes),
         quotas: Quotas::default(),
         histories: Default::default(),
         stranded: Default::default(),

@@ -13,11 +13,14 @@
 mod alarm;
 mod background;
 mod body;
+mod cancel;
+mod census;
 mod clean_ups;
 mod damaged;
 #[cfg(feature = "push")]
 mod delivery;
 mod earlier;
+pub mod erasure;
 mod facts;
 mod fault;
 mod files;
@@ -26,8 +29,11 @@ mod history;
 mod hub;
 mod idle;
 mod lifecycle;
+mod log;
 mod memory;
+mod metrics;
 pub mod operations;
+mod overviews;
 mod owed;
 #[cfg_attr(not(feature = "client"), allow(dead_code))]
 mod peer;
@@ -42,6 +48,7 @@ mod runner;
 mod signals;
 mod start_up_report;
 mod state;
+mod step_span;
 mod steps;
 mod stranded;
 mod sweep;
@@ -53,6 +60,7 @@ pub use happening::Happening;
 pub use idle::{advance, until_idle};
 pub use lifecycle::{shut_down, start};
 pub use memory::Reservation;
+pub use overviews::{OverviewFilter, OverviewSearch};
 #[cfg(feature = "client")]
 pub use peer::{Link, Peer, Trouble};
 pub use readiness::is_ready;

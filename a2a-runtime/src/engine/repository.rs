@@ -4,12 +4,15 @@ use super::alarm::Alarms;
 use super::fault::Fault;
 use super::happening::{self, Happening};
 use super::hub::{Hub, Watch};
+use super::log;
 use super::memory::Reservation;
+use super::metrics::Metrics;
+use crate::protocol::TaskState;
 use crate::store::{Edit, Hint, ItemKind, Listed, Row, Store, Uuid};
 use crate::task::change::NextVersion;
 use crate::task::record::Record;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::{Notify, broadcast};
 
 /// The kind of [`Hint`] which says that a task has reached a version.
@@ -24,15 +27,22 @@ pub struct Repository {
     pub store: Box<dyn Store>,
     pub hub: Hub,
     pub alarms: Alarms,
+    pub metrics: Metrics,
     /// If push notifications are on, this is told whenever one may have become due.
     pub push_signal: Option<Arc<Notify>>,
     happenings: broadcast::Sender<Happening>,
 }
 
 impl Repository {
-    pub fn new(store: Box<dyn Store>, happenings: broadcast::Sender<Happening>, pushes: bool) -> Self {
+    pub fn new(
+        store: Box<dyn Store>,
+        metrics: Metrics,
+        happenings: broadcast::Sender<Happening>,
+        pushes: bool,
+    ) -> Self {
         Self {
             store,
+            metrics,
             hub: Hub::default(),
             alarms: Alarms::default(),
             push_signal: pushes.then(Arc::default),
@@ -45,7 +55,9 @@ impl Repository {
     }
 
     pub async fn load(&self, task: Uuid) -> Result<Arc<Record>, Fault> {
-        decode(task, &self.store.read(task).await.map_err(Fault::store)?.ok_or(Fault::Gone(task))?)
+        let (began, row) = (Instant::now(), self.store.read(task).await);
+        self.metrics.store("read", row.is_ok(), began.elapsed());
+        decode(task, &row.map_err(Fault::store)?.ok_or(Fault::Gone(task))?)
     }
 
     /// Also reserves the `footprint` of the work on it. A record can be large, so it is not held during a wait.
@@ -82,7 +94,9 @@ impl Repository {
 
     /// Returns `false` if another change came first.
     pub async fn commit(&self, next: &NextVersion, watch: &Watch) -> Result<bool, Fault> {
-        let won = self.store.write(next.write.clone()).await.map_err(Fault::store)?;
+        let (began, written) = (Instant::now(), self.store.write(next.write.clone()).await);
+        self.metrics.store("write", written.is_ok(), began.elapsed());
+        let won = written.map_err(Fault::store)?;
         if won {
             self.announce(next, watch);
         }
@@ -100,6 +114,8 @@ impl Repository {
     }
 
     fn announce(&self, next: &NextVersion, watch: &Watch) {
+        log::committed(next);
+        self.count_ending(&next.record);
         watch.publish(&next.record);
         // Nobody can be waiting on a task that did not exist.
         if next.record.version > 1 {
@@ -110,6 +126,17 @@ impl Repository {
         }
         self.set_alarms(next);
         self.signal_push();
+    }
+
+    fn count_ending(&self, record: &Record) {
+        let outcome = match record.state {
+            TaskState::Completed => "completed",
+            TaskState::Failed => "failed",
+            TaskState::Rejected => "rejected",
+            TaskState::Canceled => "canceled",
+            _ => return,
+        };
+        self.metrics.call(record.skill.as_deref(), outcome, record.updated.since(record.created()));
     }
 
     fn set_alarms(&self, NextVersion { record, write, .. }: &NextVersion) {

@@ -34,9 +34,7 @@ async fn purge(engine: Arc<Engine>) -> Result<(), Fault> {
         if ended.is_empty() {
             return Ok(());
         }
-        store.delete(&ended).await.map_err(Fault::store)?;
-        engine.histories.forget(&ended);
-        engine.note_deletion();
+        engine.delete(&ended).await?;
         tokio::task::yield_now().await;
     }
 }

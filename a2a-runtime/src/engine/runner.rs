@@ -8,7 +8,7 @@ use super::reader::Reader;
 use super::run_to_end::run_to_end;
 use super::state::Engine;
 use super::steps::{StepPlace, Turn};
-use super::{facts, owed, peer_cancels, visits};
+use super::{facts, owed, peer_cancels, step_span, visits};
 use crate::agent::BoxFuture;
 use crate::agent::port::{Facts, lazy};
 use crate::agent::step::Ending;
@@ -165,8 +165,7 @@ impl Runner {
     async fn run(mut self, mut job: Box<Job>) {
         while let Some(running) = self.record.running().cloned() {
             // Entered only for the author's code and its outcome, since entering is not free.
-            let span =
-                tracing::info_span!("step", name = running.step, task = %self.record.id, effect = %running.effect);
+            let span = step_span::new(&self.engine, &self.record, &running.step, running.stage, running.effect);
             let mut late = Vec::new();
             let next = match running.stage {
                 Stage::Budget => Box::pin(self.charge(job, &running).instrument(span.clone())).await,
@@ -262,6 +261,7 @@ impl Runner {
         }
         let mut body = self.start_body(work, terms, facts, span.clone()).await?;
         let limit = terms.timeout.unwrap_or(self.engine.times.step_timeout);
+        let (began, mut outcome) = (std::time::Instant::now(), step_span::outcome(None));
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
         let next = loop {
             let (emissions, ended) = tokio::select! {
@@ -274,6 +274,7 @@ impl Runner {
                 },
                 next = body.next() => next,
             };
+            outcome = step_span::outcome(ended.as_ref());
             if terms.retry_for.is_some() && matches!(ended, Some(Ended::TimedOut(_))) {
                 // So that the next try does not run beside one that is tidying up.
                 _ = Box::pin(tokio::time::timeout(TIDY_UP, body.stopped())).await;
@@ -291,6 +292,7 @@ impl Runner {
                 },
             }
         };
+        step_span::end(&self.engine, span, (self.record.skill.as_deref(), &running.step), outcome, began);
         if !self.record.clean_ups.is_empty() {
             body.stop();
             self.last_body = Some(body.into());

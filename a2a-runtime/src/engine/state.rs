@@ -3,6 +3,7 @@
 use super::fault::Fault;
 use super::history::Histories;
 use super::memory::Memory;
+use super::metrics::Metrics;
 use super::peer::Peer;
 use super::quota::Quotas;
 use super::repository::Repository;
@@ -16,6 +17,7 @@ use crate::limits::Limits;
 use crate::machine::Setup;
 use crate::random;
 use crate::seal::SealKeys;
+use crate::store::Uuid;
 use crate::task::ids::Now;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,6 +35,7 @@ pub struct Options {
     pub clock: Clock,
     /// Whether anonymous callers may be strangers to each other.
     pub is_public: bool,
+    pub operators: Option<String>,
     pub chooser: Option<Chooser>,
     pub budget: Option<Box<dyn Budget>>,
     pub peers: BTreeMap<String, Peer>,
@@ -86,6 +89,17 @@ impl Engine {
     /// For work that a shutdown must wait for, unless one has begun.
     pub(super) fn join_work(&self) -> Result<TaskTrackerToken, Fault> {
         Some(self.work.token()).filter(|_| !self.work.is_closed()).ok_or(Fault::ShuttingDown)
+    }
+
+    pub(super) async fn delete(&self, tasks: &[Uuid]) -> Result<(), Fault> {
+        self.tasks.store.delete(tasks).await.map_err(Fault::store)?;
+        self.histories.forget(tasks);
+        self.note_deletion();
+        Ok(())
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.tasks.metrics
     }
 
     pub(super) fn note_deletion(&self) {

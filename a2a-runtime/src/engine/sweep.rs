@@ -1,5 +1,6 @@
 //! Starts the background work, and does that for steps which were cut off and for news from other servers.
 
+use super::alarm::Alarm;
 use super::background::{self, BATCH, POLL};
 use super::fault::Fault;
 use super::files::with_files;
@@ -7,7 +8,7 @@ use super::reader::Reader;
 use super::repository::{CHANGED, CONTENDED, DUE_SOON, unless_lost};
 use super::runner::launch_unattended;
 use super::state::Engine;
-use super::{clean_ups, damaged, peer_cancels, signals, start_up_report, wakes};
+use super::{census, clean_ups, damaged, erasure, peer_cancels, signals, start_up_report, wakes};
 use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
 use crate::store::{Hint, ItemKind, Uuid};
@@ -24,7 +25,10 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
     background::on_alarm(engine, alarms.signals.clone(), signals::pass);
     background::on_alarm(engine, alarms.clean_ups.clone(), clean_ups::pass);
     background::on_alarm(engine, alarms.peer_cancels.clone(), peer_cancels::pass);
+    // An erasure has no time of its own, so each poll looks at it.
+    background::on_alarm(engine, Alarm::default(), erasure::pass);
     background::spawn(engine, start_up_report::log);
+    background::spawn(engine, census::repeat);
     if let Some(sharing) = engine.tasks.store.sharing() {
         background::repeat(engine, POLL, catch_up);
         if !engine.is_sealed {

@@ -15,7 +15,10 @@ pub async fn make<'a>(engine: &Engine, call: &'a Call, due: Timestamp) -> Vec<(u
     for (place, leg) in legs {
         visits.push(async move {
             let Some(peer) = engine.peers.get(&leg.peer) else { return (place, leg, Report::NoNews) };
-            (place, leg, peer.visit(leg, &call.answer[place]).await)
+            let visit = peer.visit(leg, &call.answer[place]);
+            #[cfg(feature = "otel")]
+            let visit = tracing::Instrument::instrument(visit, crate::otel::peer_span(&leg.peer));
+            (place, leg, visit.await)
         });
     }
     join_all(visits).await

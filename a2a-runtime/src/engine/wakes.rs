@@ -75,7 +75,10 @@ pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
             memory.try_grow(memory.bytes() + footprint::of_context(&record))?;
         }
         let requester = Requester { memory, turn: turn.take(), ..Requester::default() };
-        if launch(&engine, next, &engine.tasks.hub.watch(task), requester).await?.is_some() {
+        if let Some(woken) = launch(&engine, next, &engine.tasks.hub.watch(task), requester).await? {
+            if let Some(time) = record.phase.timer().filter(|time| *time <= woken.updated) {
+                engine.metrics().timer(engine.clock.now().since(time));
+            }
             return Ok(());
         }
     }

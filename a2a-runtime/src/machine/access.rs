@@ -12,6 +12,8 @@ use crate::task::record::{Record, id_key, scope_key};
 #[derive(Clone, Debug)]
 pub enum Actor {
     Caller(Caller),
+    /// A caller who may read and cancel every task. See [`Actor::overseeing`].
+    Operator(Caller),
     /// The host's handle, which sees every task and may answer any pause.
     Host,
 }
@@ -20,6 +22,7 @@ pub enum Actor {
 pub enum Access {
     Owner,
     Host,
+    Operator,
     /// The task's pause waits for it, and it sees only that pause.
     Approver,
     /// It has answered an earlier pause, and sees only what came of that. This is the answer's place in the record.
@@ -28,15 +31,24 @@ pub enum Access {
 
 impl Access {
     pub fn sees_all(self) -> bool {
-        matches!(self, Self::Owner | Self::Host)
+        matches!(self, Self::Owner | Self::Host | Self::Operator)
     }
 }
 
 impl Actor {
+    /// The actor for an operation that reads or cancels. In all others an operator is a caller like any other.
+    pub fn overseeing(&self, setup: &Setup) -> Self {
+        match self {
+            Self::Caller(caller) if setup.is_operator(caller) => Self::Operator(caller.clone()),
+            other => other.clone(),
+        }
+    }
+
     /// A task that the actor may not see does not exist for it.
     pub fn access(&self, record: &Record) -> Result<Access> {
         match self {
             Self::Host => Ok(Access::Host),
+            Self::Operator(_) => Ok(Access::Operator),
             Self::Caller(caller) if caller.key() == record.owner.key() => Ok(Access::Owner),
             Self::Caller(caller) if record.paused().is_some_and(|paused| paused.waits_for(caller)) => {
                 Ok(Access::Approver)
@@ -59,7 +71,7 @@ impl Actor {
 
     pub fn as_answerer(&self) -> Answerer {
         match self {
-            Self::Caller(caller) => Answerer::Caller(caller.clone()),
+            Self::Caller(caller) | Self::Operator(caller) => Answerer::Caller(caller.clone()),
             Self::Host => Answerer::Host,
         }
     }
@@ -75,7 +87,7 @@ impl Actor {
             since: request.status_timestamp_after,
         };
         match self {
-            Self::Host => {
+            Self::Host | Self::Operator(_) => {
                 let states = TaskState::ALL.into_iter().filter(|each| state.is_none_or(|state| state == *each));
                 states.map(|state| filter(Whose::Anyone, Some(state))).collect()
             }

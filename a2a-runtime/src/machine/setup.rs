@@ -28,6 +28,8 @@ pub struct Setup {
     pub secret: [u8; 32],
     /// Whether anonymous callers may be strangers to each other.
     pub is_public: bool,
+    /// The scope whose holders may read and cancel every task.
+    pub operators: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +53,10 @@ pub struct Sending {
 impl Setup {
     pub fn skill_of(&self, record: &Record) -> Option<&Skill> {
         self.catalog.skill(record.skill.as_ref()?)
+    }
+
+    pub fn is_operator(&self, caller: &Caller) -> bool {
+        self.operators.as_ref().is_some_and(|scope| caller.may_approve(scope))
     }
 
     pub fn has_room_for_messages(&self, record: &Record) -> bool {

@@ -1,5 +1,6 @@
 //! A task changes with no message and no step: its wait is over, it expires, its step was cut off, or it is canceled.
 
+use super::access::Actor;
 use super::begin::begin_step;
 use super::delegation::advance;
 use super::job::has_peers;
@@ -133,22 +134,29 @@ pub fn cut_off(setup: &Setup, record: &Record, last_call: Option<Call>, now: Now
     Some(next)
 }
 
-pub fn cancel(record: &Record, now: Now) -> Result<Transition> {
+pub fn cancel(record: &Record, actor: &Actor, now: Now) -> Result<Transition> {
     if record.state.is_terminal() {
         return Err(
             ErrorKind::TaskNotCancelable.because(format!("The task has already ended in {}.", record.state.as_str()))
         );
     }
     let mut change = Change::after(record, now);
-    change.cancel(Why::Canceled, None);
+    change.cancel_by(canceler(record, actor).as_deref(), Why::Canceled, None);
     Ok(change.into())
 }
 
 /// `stand_in` takes the place of a record that cannot be read.
-pub fn cancel_damaged(stand_in: &Record, is_running: bool, now: Now) -> Transition {
+pub fn cancel_damaged(stand_in: &Record, actor: &Actor, is_running: bool, now: Now) -> Transition {
     let mut change = Change::after(stand_in, now);
     change.abandon_while(Why::Canceled, is_running);
     let reason = "The task was canceled. What was stored of it is damaged, so a step of it may have run.";
-    change.cancel(Why::Canceled, Some(reason));
+    change.cancel_by(canceler(stand_in, actor).as_deref(), Why::Canceled, Some(reason));
     change.into()
+}
+
+/// The actor as evidence names it, unless it is the task's owner.
+fn canceler(record: &Record, actor: &Actor) -> Option<String> {
+    let is_owner =
+        matches!(actor, Actor::Caller(caller) | Actor::Operator(caller) if caller.key() == record.owner.key());
+    (!is_owner).then(|| actor.as_answerer().to_string())
 }

@@ -289,6 +289,8 @@ pub enum Stage {
     Run,
     /// A call of another agent, whose result the method waits for.
     Delegate,
+    /// A cancel by an operator or the host, whom `by` names.
+    Cancel,
 }
 
 /// How a stage went.

@@ -173,6 +173,14 @@ impl Server {
         self
     }
 
+    /// Lets the holders of this scope list, get, follow and cancel every caller's tasks. They cannot answer for anyone.
+    ///
+    /// Each task that they read has its [`Overview`](crate::Overview) in its metadata.
+    pub fn operators(mut self, scope: impl Into<String>) -> Self {
+        self.options.operators = Some(scope.into().trim().into());
+        self
+    }
+
     /// Charges each method's `cost` to this budget.
     pub fn budget(mut self, budget: impl Budget) -> Self {
         self.options.budget = Some(Box::new(budget));
@@ -274,6 +282,11 @@ impl Server {
         let catalog = self.catalog.map_err(ServeError::new)?;
         if let Some(built) = &self.built_card {
             card::check(built, &catalog.contract)?;
+        }
+        if self.options.operators.is_some() && self.authenticator.is_none() {
+            return Err(ServeError::new(
+                "Operators are known by their scope, so give the server an authenticator.".into(),
+            ));
         }
         let (name, seal_keys) = (catalog.contract.name.clone(), self.given.seal_keys()?);
         let unusable = |location: &str, cause: BoxError| {

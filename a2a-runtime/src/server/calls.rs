@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::panic::AssertUnwindSafe;
+use std::time::Instant;
 use tracing::Instrument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +37,25 @@ pub enum Operation {
     ListPushConfigs,
     DeletePushConfig,
     ExtendedCard,
+}
+
+impl Operation {
+    /// Its name in A2A 1.0.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Send => "SendMessage",
+            Self::SendStreaming => "SendStreamingMessage",
+            Self::Get => "GetTask",
+            Self::List => "ListTasks",
+            Self::Cancel => "CancelTask",
+            Self::Subscribe => "SubscribeToTask",
+            Self::CreatePushConfig => "CreateTaskPushNotificationConfig",
+            Self::GetPushConfig => "GetTaskPushNotificationConfig",
+            Self::ListPushConfigs => "ListTaskPushNotificationConfigs",
+            Self::DeletePushConfig => "DeleteTaskPushNotificationConfig",
+            Self::ExtendedCard => "GetExtendedAgentCard",
+        }
+    }
 }
 
 /// An object of parameters, spelled as in 1.0, within the limit on nesting.
@@ -139,10 +159,20 @@ fn read_tracking<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
 }
 
 pub async fn call(app: &App, call: Invocation<'_>, request: &mut Parts) -> Result<Answer, Error> {
-    let span = tracing::debug_span!("request", operation = ?call.operation);
+    let (operation, began) = (call.operation, Instant::now());
+    let span = match operation {
+        #[cfg(feature = "otel")]
+        Operation::Send | Operation::SendStreaming => {
+            crate::otel::request_span(&request.headers, &app.engine.setup.catalog.contract.name)
+        }
+        _ => tracing::debug_span!("request", operation = operation.name()),
+    };
     // An author's `Deserialize` or choice of skill runs here, and may panic.
     let answer = AssertUnwindSafe(dispatch(app, call, request)).catch_unwind().instrument(span).await;
-    answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error.")))
+    let answer =
+        answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error.")));
+    app.note_request(operation.name(), answer.as_ref().err(), began.elapsed());
+    answer
 }
 
 /// The larger of the rare calls are boxed, since every request moves this future.

@@ -2,11 +2,13 @@
 
 use super::app::App;
 use crate::agent::signal::Signal;
+use crate::engine::erasure::{self, Erasure};
 use crate::engine::operations::{self, Sent, to_task};
-use crate::engine::{self, Happening, Reservation};
+use crate::engine::{self, Happening, OverviewFilter, OverviewSearch, Reservation};
 use crate::machine::access::Actor;
 use crate::protocol::{Error, ErrorKind, ListRequest, Message, Pause, Role, SendRequest, Task, TaskPage, TaskRequest};
 use crate::random;
+use crate::task::overview::Overview;
 use serde::Serialize;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -15,7 +17,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 use tracing::Instrument;
 
-/// Lists, answers and cancels any caller's tasks, and sets signals, in process. From [`Server::handle`](crate::Server::handle).
+/// Lists, answers, cancels and erases any caller's tasks, and sets signals, in process. From [`Server::handle`](crate::Server::handle).
 ///
 /// ```no_run
 /// use a2a_runtime::protocol::PauseKind;
@@ -102,6 +104,43 @@ impl Handle {
         )
     }
 
+    /// How the tasks that a filter matches stand. They come by state, and the latest first within each.
+    ///
+    /// ```
+    /// # use a2a_runtime::{BoxError, Handle, OverviewFilter, Who};
+    /// # async fn remind(handle: Handle) -> Result<(), BoxError> {
+    /// let mut waiting = handle.overviews(OverviewFilter { who: Some(Who::scope("manager")), ..OverviewFilter::default() });
+    /// while let Some(task) = waiting.next().await? {
+    ///     println!("{} has waited since {}", task.task_id, task.since);
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn overviews(&self, filter: OverviewFilter) -> Overviews {
+        Overviews { handle: self.clone(), search: OverviewSearch::new(filter) }
+    }
+
+    /// Deletes all that is stored of a task. One that has not ended is canceled first.
+    ///
+    /// It waits up to `wait` for the task's clean-ups. A task that does not exist is no error, so the call can be repeated.
+    pub async fn erase_task(&self, task_id: &str, wait: Duration) -> Result<Erasure, Error> {
+        let engine = self.app().await?.engine.clone();
+        let task = operations::task_id(&engine, "id", task_id)?;
+        spawned(async move { erasure::of_task(&engine, task, wait).await }).await
+    }
+
+    /// The same for all tasks of the caller with this id. It does not keep that caller from starting new ones.
+    pub async fn erase_caller(&self, caller_id: &str, wait: Duration) -> Result<Erasure, Error> {
+        let (engine, id) = (self.app().await?.engine.clone(), caller_id.to_owned());
+        if id.is_empty() {
+            return Err(Error::invalid(
+                "caller_id",
+                "is empty; anonymous callers' tasks can only be erased one by one",
+            ));
+        }
+        spawned(async move { erasure::of_caller(&engine, &id, wait).await }).await
+    }
+
     /// Sets a signal. It is on disk when this returns, and each task that waits for it, now or later, then goes on.
     ///
     /// Returns `false` if it was set already. That changes nothing, whatever the value.
@@ -139,6 +178,19 @@ impl Handle {
 async fn spawned<T: Send + 'static>(call: impl Future<Output = Result<T, Error>> + Send + 'static) -> Result<T, Error> {
     let failed = |_| ErrorKind::Internal.because("The agent failed with an internal error.");
     tokio::spawn(call.in_current_span()).await.map_err(failed)?
+}
+
+/// The tasks that [`Handle::overviews`] finds. One that changes meanwhile can be missed, or come twice.
+pub struct Overviews {
+    handle: Handle,
+    search: OverviewSearch,
+}
+
+impl Overviews {
+    /// The next, or `None` after the last.
+    pub async fn next(&mut self) -> Result<Option<Overview>, Error> {
+        Ok(self.search.next(&self.handle.app().await?.engine).await?)
+    }
 }
 
 /// What happens in a server, from [`Handle::follow`].

@@ -20,19 +20,19 @@ use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::sync::Arc;
 
-/// Each operation's name in 1.0 and in 0.3.
-const METHODS: [(Operation, &str, Option<&str>); 11] = [
-    (Operation::Send, "SendMessage", Some("message/send")),
-    (Operation::SendStreaming, "SendStreamingMessage", Some("message/stream")),
-    (Operation::Get, "GetTask", Some("tasks/get")),
-    (Operation::List, "ListTasks", None),
-    (Operation::Cancel, "CancelTask", Some("tasks/cancel")),
-    (Operation::Subscribe, "SubscribeToTask", Some("tasks/resubscribe")),
-    (Operation::CreatePushConfig, "CreateTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/set")),
-    (Operation::GetPushConfig, "GetTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/get")),
-    (Operation::ListPushConfigs, "ListTaskPushNotificationConfigs", Some("tasks/pushNotificationConfig/list")),
-    (Operation::DeletePushConfig, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
-    (Operation::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
+/// Each operation, and its name in 0.3.
+const METHODS: [(Operation, Option<&str>); 11] = [
+    (Operation::Send, Some("message/send")),
+    (Operation::SendStreaming, Some("message/stream")),
+    (Operation::Get, Some("tasks/get")),
+    (Operation::List, None),
+    (Operation::Cancel, Some("tasks/cancel")),
+    (Operation::Subscribe, Some("tasks/resubscribe")),
+    (Operation::CreatePushConfig, Some("tasks/pushNotificationConfig/set")),
+    (Operation::GetPushConfig, Some("tasks/pushNotificationConfig/get")),
+    (Operation::ListPushConfigs, Some("tasks/pushNotificationConfig/list")),
+    (Operation::DeletePushConfig, Some("tasks/pushNotificationConfig/delete")),
+    (Operation::ExtendedCard, Some("agent/getAuthenticatedExtendedCard")),
 ];
 
 /// Raw, so that an id goes back exactly as it came, whatever else is wrong.
@@ -84,7 +84,7 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
     let activated = Activated::by(&request);
     activated.echo(match receive(&app, &request, body).await {
         Ok(received) => respond(&app, &mut request, received, activated.has_structured_input()).await,
-        Err(error) => challenge(&app, &request, refuse(RawValue::NULL, &error)),
+        Err(error) => challenge(&app, &request, refuse(RawValue::NULL, &app.unread(error))),
     })
 }
 
@@ -92,11 +92,11 @@ async fn respond(app: &App, request: &mut Parts, received: Received, structured_
     let Received { caller, ref body, mut memory } = received;
     let (envelope, id) = match open(body, app.engine.setup.limits.id_bytes) {
         Ok(opened) => opened,
-        Err(error) => return refuse(RawValue::NULL, &error),
+        Err(error) => return refuse(RawValue::NULL, &app.unread(error)),
     };
     let (operation, version) = match identify(&envelope, request, app.settings.v0_3) {
         Ok(identified) => identified,
-        Err(error) => return refuse(id, &error),
+        Err(error) => return refuse(id, &app.unread(error)),
     };
     let answer = match params(&envelope, operation, version) {
         Ok(params) => {
@@ -107,7 +107,7 @@ async fn respond(app: &App, request: &mut Parts, received: Received, structured_
             )
             .await
         }
-        Err(error) => Err(error),
+        Err(error) => Err(app.unread(error)),
     };
     let streams = matches!(operation, Operation::SendStreaming | Operation::Subscribe);
     let refusal = match (answer, version) {
@@ -157,8 +157,8 @@ fn identify(envelope: &Envelope, request: &Parts, serves_v0_3: bool) -> Result<(
         ErrorKind::InvalidRequest.because("The request needs `\"jsonrpc\": \"2.0\"` and a string `method`.")
     })?;
     let stated = stated_version(request, serves_v0_3)?;
-    let named = METHODS.iter().find_map(|(operation, new, old)| match &*method {
-        name if name == *new => Some((*operation, Version::V1)),
+    let named = METHODS.iter().find_map(|(operation, old)| match &*method {
+        name if name == operation.name() => Some((*operation, Version::V1)),
         name => (Some(name) == *old).then_some((*operation, Version::V0_3)),
     });
     match named {

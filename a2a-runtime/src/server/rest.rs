@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -> Response {
     let (mut request, body) = request.into_parts();
     let activated = Activated::by(&request);
-    let answer = match receive(&app, &request, body).await {
+    let answer = match receive(&app, &request, body).await.map_err(|error| app.unread(error)) {
         Ok(mut received) => match call(&app, &mut request, &mut received, activated.has_structured_input()).await {
             Ok(answer) => Ok((answer, received.memory)),
             Err(error) => Err(plain_error(&error)),
@@ -63,6 +63,13 @@ async fn call(
     Received { caller, body, memory }: &mut Received,
     structured_input: bool,
 ) -> Result<Answer, Error> {
+    let (operation, params) = identify(app, request, body).map_err(|error| app.unread(error))?;
+    let (params, caller, version) = (Params::Value(params.into()), caller.clone(), Version::V1);
+    calls::call(app, Invocation { operation, params, body, caller, memory, version, structured_input }, request).await
+}
+
+/// The operation, and its parameters from the path, the query and the body.
+fn identify(app: &App, request: &Parts, body: &str) -> Result<(Operation, Metadata), Error> {
     stated_version(request, false)?;
     let path =
         request.uri.path().get(app.settings.path.len() + "/rest/".len()..).unwrap_or_default().trim_end_matches('/');
@@ -98,20 +105,7 @@ async fn call(
         params.remove("task_id");
     }
     params.extend(in_path.into_iter().map(|(key, value)| (key.into(), value.into())));
-    calls::call(
-        app,
-        Invocation {
-            operation,
-            params: Params::Value(params.into()),
-            body,
-            caller: caller.clone(),
-            memory,
-            version: Version::V1,
-            structured_input,
-        },
-        request,
-    )
-    .await
+    Ok((operation, params))
 }
 
 /// The operation, and the parameters that its path holds.

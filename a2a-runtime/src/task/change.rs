@@ -1,5 +1,6 @@
 //! The next version of a task, while it is being built.
 
+use super::call::Target;
 use super::clean_up::{self, Owed};
 use super::delegation::Leg;
 use super::entry::{Entry, EvidenceEntry, Json};
@@ -33,6 +34,7 @@ pub struct Change {
     /// Changes to items, which are committed with it.
     pub edits: Vec<Edit>,
     added: OpenLog,
+    effect_before: Option<Uuid>,
     /// The last evidence that this change has left out. It is added after all if it turns out to end the row of steps.
     left_out: Option<Box<(Running, Outcome)>>,
 }
@@ -43,6 +45,8 @@ pub struct NextVersion {
     pub write: Arc<Write>,
     /// The entries that it adds.
     pub added: OpenLog,
+    /// The effect id of the step or the pause that the version before it had.
+    pub effect_before: Option<Uuid>,
 }
 
 impl Change {
@@ -57,7 +61,8 @@ impl Change {
 
     fn following(record: Record, now: Now) -> Self {
         let record = Box::new(Record { version: record.version + 1, ..record });
-        Self { record, now, edits: Vec::new(), added: OpenLog::with_room(ROOM), left_out: None }
+        let effect_before = record.phase.effect();
+        Self { record, now, edits: Vec::new(), added: OpenLog::with_room(ROOM), effect_before, left_out: None }
     }
 
     pub fn push(&mut self, entry: Entry) {
@@ -200,9 +205,25 @@ impl Change {
     }
 
     pub fn cancel(&mut self, why: Why, reason: Option<&str>) {
+        self.cancel_by(None, why, reason);
+    }
+
+    /// With `by`, the evidence says who has canceled it.
+    pub fn cancel_by(&mut self, by: Option<&str>, why: Why, reason: Option<&str>) {
         self.abandon(why);
         self.cancel_peers();
         self.add_stage_evidence(Outcome::Failed);
+        if by.is_some() {
+            let step = self.record.skill.clone().unwrap_or_else(|| Target::Model.name().into());
+            self.end_row();
+            self.add_evidence(
+                &step,
+                Stage::Cancel,
+                Outcome::Ok,
+                self.effect_before.unwrap_or_else(|| self.now.new_id()),
+                by,
+            );
+        }
         let message = reason.map(|reason| self.message(vec![Part::text(reason)]));
         self.enter(TaskState::Canceled, Phase::Ended, message, None);
     }
@@ -248,7 +269,7 @@ impl Change {
         if self.record.phase.calls().any(files::are_in) {
             self.store_files();
         }
-        let Self { mut record, now, edits, added, .. } = self;
+        let Self { mut record, now, edits, added, effect_before, .. } = self;
         let (pages, body) = if record.tail.bytes().len() + added.bytes().len() > TAIL_BYTES {
             let pages = paginate(std::mem::take(&mut record.tail).frames().chain(added.frames()));
             pages.iter().for_each(|page| record.positions.note_page(page));
@@ -258,6 +279,6 @@ impl Change {
         };
         let wake_items = is_pushed.then_some((ItemKind::PUSH_CONFIG, now.time));
         let write = Arc::new(Write { head: record.head(), body, pages, edits, wake_items });
-        NextVersion { record: record.into(), write, added }
+        NextVersion { record: record.into(), write, added, effect_before }
     }
 }

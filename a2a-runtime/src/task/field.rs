@@ -127,7 +127,7 @@ as_numbers! {
         Rejected = 7, AuthRequired = 8
     }
     PauseKind { Input = 0, Approval = 1, Review = 2, Auth = 3, Budget = 4, Model = 5 }
-    Stage { Model = 0, Approval = 1, Budget = 2, Run = 3, Delegate = 4 }
+    Stage { Model = 0, Approval = 1, Budget = 2, Run = 3, Delegate = 4, Cancel = 5 }
     Outcome { Started = 0, Ok = 1, Paused = 2, Denied = 3, Failed = 4 }
     Takes { Answer = 0, Signal = 1, Nothing = 2, PeerResult = 3, PeerResults = 4 }
     Why { Denied = 0, Canceled = 1, Expired = 2, Failed = 3, TimedOut = 4, Interrupted = 5 }

@@ -180,6 +180,7 @@ fn record() -> Record {
         }],
         files: vec![StoredFile { digest: [7; 32], position: 4, length: 9 }],
         write_id: Some(7),
+        trace: Some(("p".into(), "s".into())),
         version: 8,
         ..Record::new(ID, Caller::new("a").with_scopes(["s", "t"]), "context".into())
     }
@@ -202,7 +203,7 @@ fn every_variant_of_a_field_has_its_bytes() {
     use {Outcome::*, PauseKind::*};
     pin_fields("TaskState", TaskState::ALL.into_iter().chain([TaskState::Unspecified]));
     pin_fields("PauseKind", [Input, Approval, Review, Auth, Budget, Model]);
-    pin_fields("Stage", [Stage::Model, Stage::Approval, Stage::Budget, Stage::Run, Stage::Delegate]);
+    pin_fields("Stage", [Stage::Model, Stage::Approval, Stage::Budget, Stage::Run, Stage::Delegate, Stage::Cancel]);
     pin_fields("Outcome", [Started, Ok, Paused, Denied, Failed]);
     pin_fields("Who", [Who::Caller, Who::Person, Who::scope("s"), Who::id("i")]);
     pin_fields("Answerer", [Answerer::Host]);

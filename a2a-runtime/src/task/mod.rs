@@ -25,6 +25,7 @@ pub mod format;
 mod golden;
 pub mod ids;
 pub mod log;
+pub mod overview;
 pub mod phase;
 pub mod record;
 pub mod replay;

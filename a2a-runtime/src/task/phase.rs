@@ -139,6 +139,24 @@ impl Phase {
         }
     }
 
+    /// When its timer or its deadline goes off.
+    pub fn timer(&self) -> Option<Timestamp> {
+        match self {
+            Self::Waiting(waiting) if self.signal().is_some() => Some(waiting.expires),
+            _ => self.wake(),
+        }
+    }
+
+    /// The effect id of its step or its pause, or of the step that it will try again.
+    pub fn effect(&self) -> Option<Uuid> {
+        match self {
+            Self::Ended => None,
+            Self::Running(running) => Some(running.effect),
+            Self::Paused(paused) => Some(paused.effect),
+            Self::Waiting(waiting) => waiting.call.own_effect,
+        }
+    }
+
     /// The calls that it has stored.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         let (call, on_expiry) = match self {

@@ -67,6 +67,9 @@ pub struct Record {
     /// store has failed must still be able to tell whether the stored one is its own.
     #[n(17)]
     pub write_id: Option<u64>,
+    /// The `traceparent` and the `tracestate` of the request that began the task, if the server was tracing.
+    #[n(18)]
+    pub trace: Option<(String, String)>,
     /// The store keeps it beside the body.
     #[cbor(skip)]
     pub version: u64,
@@ -178,6 +181,7 @@ impl Record {
             past_answers: Vec::new(),
             files: Vec::new(),
             write_id: None,
+            trace: None,
             version: 0,
             body_bytes: 0,
             tail: Log::default(),
@@ -248,6 +252,11 @@ impl Record {
             _ => counts.history_bytes += weight,
         }
         positions.end += 1;
+    }
+
+    /// To the millisecond, as its id says.
+    pub fn created(&self) -> Timestamp {
+        Timestamp::from_micros((self.id.as_u128() >> 80) as i64 * 1000)
     }
 
     pub fn paused(&self) -> Option<&Arc<Paused>> {

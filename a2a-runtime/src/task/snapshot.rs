@@ -4,6 +4,7 @@ use super::approvers::PastAnswer;
 use super::artifacts::Artifacts;
 use super::entry::{Entry, Json};
 use super::format::Unreadable;
+use super::overview::Overview;
 use super::record::Record;
 use crate::protocol::json::Verbatim;
 use crate::protocol::{
@@ -67,11 +68,14 @@ pub struct Trail {
     pub error: Option<Failure>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
+    /// For operators.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overview: Option<Box<Overview>>,
 }
 
 impl Trail {
     fn is_empty(&self) -> bool {
-        self.error.is_none() && self.evidence.is_empty()
+        self.error.is_none() && self.evidence.is_empty() && self.overview.is_none()
     }
 
     pub fn to_metadata(&self) -> Metadata {

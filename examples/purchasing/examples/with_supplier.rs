@@ -8,8 +8,8 @@ async fn main() -> Result<(), BoxError> {
     let handle = supplier.handle();
     let supplying = tokio::spawn(supplier.serve());
     if let Some(address) = handle.address().await {
-        eprintln!("Each party's bearer token is its name: clerk, manager, director or supplier.");
-        purchasing::host::serve(&format!("http://{address}"), str::to_owned).await?;
+        eprintln!("Each party's bearer token is its name: clerk, manager, director, operator or supplier.");
+        purchasing::host::server(&format!("http://{address}"), str::to_owned).await?.serve().await?;
     }
     Ok(supplying.await??)
 }

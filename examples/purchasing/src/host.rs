@@ -1,13 +1,15 @@
-//! Puts the agent, its callers, its supplier and its webhook on one server.
+//! Puts the agent, its callers, its supplier, its webhook and its metrics on one server.
 
 use crate::approvals::{DIRECTOR, FINANCE, MANAGER};
-use crate::{Books, Purchasing, supplier, webhook};
+use crate::{Books, Purchasing, metrics, supplier, webhook};
 use a2a_runtime::client::Connection;
 use a2a_runtime::prelude::*;
 use a2a_runtime::{BearerTokens, Caller};
 
-/// `token` gives the bearer token of each party: `clerk`, `manager`, `director` and `supplier`.
-pub async fn serve(supplier_url: &str, token: impl Fn(&str) -> String) -> Result<(), BoxError> {
+const OPERATE: &str = "purchases:operate";
+
+/// `token` gives the bearer token of each party: `clerk`, `manager`, `director`, `operator` and `supplier`.
+pub async fn server(supplier_url: &str, token: impl Fn(&str) -> String) -> Result<Server, BoxError> {
     let connection = Connection::discover_later(supplier_url)?;
     match connection.card().await {
         Ok(live) => a2a_build::check_peer(supplier::CARD, &live)?,
@@ -16,9 +18,11 @@ pub async fn serve(supplier_url: &str, token: impl Fn(&str) -> String) -> Result
     let tokens = BearerTokens::new()
         .with(token("clerk"), Caller::new("clerk"))
         .with(token("manager"), Caller::new("manager").with_scopes([MANAGER]))
-        .with(token("director"), Caller::new("director").with_scopes([MANAGER, DIRECTOR, FINANCE]));
+        .with(token("director"), Caller::new("director").with_scopes([MANAGER, DIRECTOR, FINANCE]))
+        .with(token("operator"), Caller::new("operator").with_scopes([OPERATE]));
     let agent = Purchasing { books: Books::with_budget(10_000_000) };
-    let server = Server::new(agent).authenticator(tokens).peer(supplier::PEER, connection).playground();
+    let server =
+        Server::new(agent).authenticator(tokens).operators(OPERATE).peer(supplier::PEER, connection).playground();
     let shipments = webhook::routes(server.handle(), token("supplier"));
-    Ok(server.routes(shipments).serve().await?)
+    Ok(server.routes(shipments).routes(metrics::routes()?))
 }

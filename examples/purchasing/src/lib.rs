@@ -6,6 +6,7 @@ pub mod approvals;
 mod books;
 pub mod fulfilment;
 pub mod host;
+mod metrics;
 pub mod webhook;
 
 /// Calls of the supplier, generated from `cards/supplier.json`.

@@ -3,7 +3,9 @@
 
 use a2a_runtime::client::Connection;
 use a2a_runtime::{Push, ServeError, Server};
-use a2a_tests::probe::{PEER, Probe, tokens, with_signal_route};
+use a2a_tests::probe::{OPERATE, PEER, Probe, tokens, with_erase_route, with_signal_route};
+use metrics_exporter_prometheus::PrometheusBuilder;
+use std::time::Duration;
 
 #[tokio::main]
 async fn main() -> Result<(), ServeError> {
@@ -11,7 +13,7 @@ async fn main() -> Result<(), ServeError> {
     let path = |name| std::env::var_os(name).map(Into::into);
     let mut server = Server::new(Probe { effects: path("PROBE_EFFECTS"), gate: path("PROBE_GATE") });
     if is_on("PROBE_AUTH") {
-        server = server.authenticator(tokens());
+        server = server.authenticator(tokens()).operators(OPERATE);
     }
     if is_on("PROBE_PUSH") {
         server = server.push(Push::to(|address| address.is_loopback()));
@@ -23,5 +25,18 @@ async fn main() -> Result<(), ServeError> {
         }
         server = server.peer(PEER, peer);
     }
-    with_signal_route(server).serve().await
+    with_signal_route(with_erase_route(server)).routes(metrics_route()).serve().await
+}
+
+fn metrics_route() -> axum::Router {
+    let builder = PrometheusBuilder::new().set_buckets(&[0.001, 0.01, 0.1, 1.0, 10.0]).expect("there are buckets");
+    let metrics = builder.install_recorder().expect("no other recorder is installed");
+    let upkeep = metrics.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            upkeep.run_upkeep();
+        }
+    });
+    axum::Router::new().route("/metrics", axum::routing::get(async move || metrics.render()))
 }

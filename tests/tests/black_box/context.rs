@@ -248,7 +248,7 @@ async fn a_step_runs_in_a_span_under_its_requests() {
     let log = std::fs::read_to_string(file.path()).unwrap();
     let line = log.lines().find(|line| line.ends_with("inside")).unwrap();
     assert!(
-        line.contains(&format!("request{{operation=Send}}:step{{name=\"log\" task={}", task["id"].string())),
+        line.contains(&format!("request{{otel.kind=\"server\"}}:step{{method=\"log\" task={}", task["id"].string())),
         "{line}"
     );
 }

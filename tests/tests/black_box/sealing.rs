@@ -5,10 +5,10 @@ use crate::common::*;
 use a2a_runtime::store::{MemoryStore, SqliteStore, Store, Uuid};
 use a2a_runtime::{Allowance, Caller, Push};
 use a2a_tests::faulty::FaultyStore;
-use a2a_tests::postgres;
+use a2a_tests::{SEAL_KEYS, postgres};
 
-pub const OLD_KEY: &str = "AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=";
-const NEW_KEY: &str = "AgICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgI=";
+const OLD_KEY: &str = SEAL_KEYS[0];
+const NEW_KEY: &str = SEAL_KEYS[1];
 const MARKER: &str = "MARKER";
 /// `MARKER` many times, in base64.
 const FILE: &str = "TUFSS0VS";

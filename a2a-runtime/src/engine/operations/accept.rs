@@ -131,10 +131,12 @@ impl Intake<'_> {
             (_, Some((task, _)), _) => Route::Answer(self.load(task, memory).await?),
             (Some(id), ..) => Route::Answer(self.load(task_id(engine, "message.taskId", id)?, memory).await?),
             (None, _, Actor::Host) => return Err(Error::invalid("message.taskId", "is required")),
-            (None, _, Actor::Caller(caller)) => match route::clue(&engine.setup, caller, &self.sending) {
-                None => Route::Start(engine.setup.rules(caller, &self.sending).choose(&self.sending.message)?),
-                Some(clue) => Box::pin(follow(engine, caller, &self.sending, clue, memory)).await?,
-            },
+            (None, _, Actor::Caller(caller) | Actor::Operator(caller)) => {
+                match route::clue(&engine.setup, caller, &self.sending) {
+                    None => Route::Start(engine.setup.rules(caller, &self.sending).choose(&self.sending.message)?),
+                    Some(clue) => Box::pin(follow(engine, caller, &self.sending, clue, memory)).await?,
+                }
+            }
         };
         match route {
             Route::Start(choice) => self.start(choice, memory).await,
@@ -143,7 +145,11 @@ impl Intake<'_> {
     }
 
     async fn load(&self, task: Uuid, memory: &mut Reservation) -> Result<Arc<Record>> {
-        let footprint = |record: &Record| self.actor.access(record).map(|_| footprint::of_call(record.body_bytes));
+        let footprint = |record: &Record| match (self.actor.access(record), self.actor.overseeing(&self.engine.setup)) {
+            (Err(_), Actor::Operator(_)) => Err(ErrorKind::Forbidden
+                .because("An operator may read and cancel this task, but cannot answer for its owner.")),
+            (access, _) => access.map(|_| footprint::of_call(record.body_bytes)),
+        };
         Box::pin(self.engine.tasks.load_within(task, memory, footprint)).await
     }
 
@@ -245,6 +251,10 @@ impl Intake<'_> {
         memory: &mut Reservation,
     ) -> Result<Option<Accepted>> {
         let (engine, task, began_step) = (self.engine, next.change.record.id, next.job.is_some());
+        #[cfg(feature = "otel")]
+        if before.is_none() {
+            next.change.record.trace = crate::otel::current();
+        }
         next.change.edits.extend(self.receipt.as_ref().map(|receipt| receipt.edit(task, next.change.now.time)));
         #[cfg(feature = "push")]
         if let Some((config, v0_3)) = self.push.clone().filter(|_| access == Access::Owner) {

@@ -4,6 +4,7 @@ use super::checks::{check_tenant, task_id};
 use crate::engine::fault::Fault;
 use crate::engine::hub::Watch;
 use crate::engine::memory::Reservation;
+use crate::engine::overviews;
 use crate::engine::reader::{PAGES_PER_READ, Reader};
 use crate::engine::state::Engine;
 use crate::engine::tally::Hold;
@@ -15,6 +16,7 @@ use crate::task::log::Frame;
 use crate::task::record::Record;
 use crate::task::replay::Replay;
 use crate::task::snapshot::View;
+use serde_json::json;
 use std::sync::Arc;
 
 /// The events of one stream, in batches. An error is the last item.
@@ -54,6 +56,7 @@ pub async fn subscribe(
     check_tenant(request.tenant.as_ref())?;
     let id = task_id(engine, "id", &request.id)?;
     let (hold, watch) = (engine.quotas.admit_stream(actor, &engine.setup.limits)?, engine.tasks.hub.watch(id));
+    let actor = &actor.overseeing(&engine.setup);
     let footprint =
         |record: &Record| actor.check_controls(record).map(|()| footprint::of_snapshot(record, View::WHOLE));
     let record = engine.tasks.load_within(id, memory, footprint).await?;
@@ -65,7 +68,16 @@ pub async fn subscribe(
     // The hub's copy, so that all who follow a task share one.
     watch.publish(&record);
     let record = watch.latest().filter(|latest| latest.version == record.version).unwrap_or(record);
-    Ok(Events::open(engine, record, watch, Purpose::Subscription, View::WHOLE, hold, std::mem::take(memory)).await?)
+    let overview = match actor {
+        Actor::Operator(_) => Some(json!(overviews::of(engine, &record).await?)),
+        _ => None,
+    };
+    let mut events =
+        Events::open(engine, record, watch, Purpose::Subscription, View::WHOLE, hold, std::mem::take(memory)).await?;
+    if let (Some(Event::Task(task)), Some(overview)) = (events.opening.first_mut(), overview) {
+        task.metadata.insert("overview".into(), overview);
+    }
+    Ok(events)
 }
 
 impl Events {

@@ -60,7 +60,7 @@ enum Attempt {
 }
 
 pub async fn list(engine: &Engine, actor: &Actor, memory: &mut Reservation, request: ListRequest) -> Result<Page> {
-    let limits = &engine.setup.limits;
+    let (limits, actor) = (&engine.setup.limits, &actor.overseeing(&engine.setup));
     check_tenant(request.tenant.as_ref())?;
     request.context_id.iter().try_for_each(|id| limits.check_id("contextId", id))?;
     let view =

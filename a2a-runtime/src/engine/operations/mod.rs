@@ -16,7 +16,7 @@ mod send;
 mod task;
 
 pub use accept::{Origin, Sent};
-pub use checks::{check_tenant, push_is_off};
+pub use checks::{check_tenant, push_is_off, task_id};
 pub use events::{Events, subscribe};
 pub use list::{Page, list};
 pub use send::{send, send_streaming};

@@ -1,15 +1,13 @@
 //! `GetTask` and `CancelTask`.
 
 use super::checks::{check_tenant, task_id};
-use crate::engine::damaged;
 use crate::engine::fault::Fault;
 use crate::engine::memory::Reservation;
+use crate::engine::overviews;
 use crate::engine::reader::Reader;
 use crate::engine::repository::unless_lost;
-use crate::engine::runner::launch_unattended;
 use crate::engine::state::Engine;
 use crate::machine::access::{Access, Actor};
-use crate::machine::wake;
 use crate::protocol::{Result, Task, TaskRequest};
 use crate::task::footprint;
 use crate::task::record::Record;
@@ -20,6 +18,7 @@ pub async fn get(engine: &Engine, actor: &Actor, memory: &mut Reservation, reque
     check_tenant(request.tenant.as_ref())?;
     let (id, view) =
         (task_id(engine, "id", &request.id)?, View::with_history("historyLength", request.history_length)?);
+    let actor = &actor.overseeing(&engine.setup);
     let footprint = |record: &Record| Ok(footprint::of_snapshot(record, allowed(view, actor.access(record)?)));
     let record = engine.tasks.load_within(id, memory, footprint).await?;
     Ok(show_to(engine, &record, view, actor.access(&record)?).await?)
@@ -33,27 +32,15 @@ pub async fn cancel(
 ) -> Result<Snapshot> {
     check_tenant(request.tenant.as_ref())?;
     let id = task_id(engine, "id", &request.id)?;
-    let record = loop {
-        let canceled = match engine.tasks.load(id).await {
-            Err(Fault::Damaged(_)) => damaged::cancel(engine, actor, id).await?,
-            loaded => {
-                let record = loaded?;
-                actor.check_controls(&record)?;
-                launch_unattended(engine, wake::cancel(&record, engine.now())?).await?
-            }
-        };
-        match canceled {
-            Some(record) => break record,
-            // A step that emits without a break would win every race.
-            None => engine.tasks.contend(id),
-        }
-    };
+    let actor = &actor.overseeing(&engine.setup);
+    let record = crate::engine::cancel::cancel(engine, actor, id).await?;
     // A cancel frees memory, so it comes before the wait for some.
     memory
         .grow_patiently(footprint::of_snapshot(&record, View::WHOLE))
         .await
         .map_err(|fault| fault.interrupting(id))?;
-    Ok(unless_lost(show(engine, &record, View::WHOLE).await)?.unwrap_or_else(|| Snapshot::of(&record)))
+    Ok(unless_lost(show_to(engine, &record, View::WHOLE, actor.access(&record)?).await)?
+        .unwrap_or_else(|| Snapshot::of(&record)))
 }
 
 /// As much of a view as this access allows.
@@ -65,6 +52,11 @@ pub(super) fn allowed(view: View, access: Access) -> View {
 pub(super) async fn show_to(engine: &Engine, record: &Record, view: View, access: Access) -> Result<Snapshot, Fault> {
     match access {
         Access::Answered(place) => Ok(Snapshot::of_answer(record, &record.past_answers[place])),
+        Access::Operator => {
+            let mut snapshot = show(engine, record, view).await?;
+            snapshot.metadata.overview = Some(Box::pin(overviews::of(engine, record)).await?.into());
+            Ok(snapshot)
+        }
         _ => show(engine, record, allowed(view, access)).await,
     }
 }

@@ -2,6 +2,7 @@ use super::desk::*;
 use crate::agent::abandoned::Why;
 use crate::agent::port::Emission;
 use crate::agent::step::{Ending, Resumption};
+use crate::machine::access::Actor;
 use crate::machine::clean_up::{self, Plan, Run};
 use crate::machine::step::Ended;
 use crate::machine::{emit, wake};
@@ -44,7 +45,9 @@ fn owed(trial: &Trial) -> Owed {
 #[test]
 fn each_ending_with_no_result_owes_the_clean_ups_and_says_why() {
     let reason = |trial: &mut Trial| (owed(trial).why, owed(trial).waits_for_step);
-    let cancel = |trial: &mut Trial| reason(trial.commit(wake::cancel(&trial.record, trial.now).unwrap()));
+    let cancel = |trial: &mut Trial| {
+        reason(trial.commit(wake::cancel(&trial.record, &Actor::Caller(owner()), trial.now).unwrap()))
+    };
     let public = || Ended::Method(Ending::Failed { failure: Failure::new("timeout", "Ours."), rejected: false });
     assert_eq!(cancel(&mut with_clean_up("count")), (Why::Canceled, true));
     assert_eq!(cancel(with_clean_up("count").run()), (Why::Canceled, false));

@@ -1,4 +1,5 @@
 use super::desk::*;
+use crate::machine::access::Actor;
 use crate::machine::visit::{self, Report};
 use crate::machine::wake::{self, Due};
 use crate::machine::{Sending, Setup};
@@ -79,7 +80,8 @@ fn a_cancel_and_an_expiry_store_a_cancel_for_each_peer_that_is_at_work() {
     let reports =
         || [in_state("WORKING"), in_state("COMPLETED"), Report::NoNews, Report::InDoubt].into_iter().enumerate();
     let (mut canceled, mut expired) = (delegating(4), delegating(4));
-    let cancel = wake::cancel(&canceled.visit(reports()).record.clone(), canceled.now).unwrap();
+    let cancel =
+        wake::cancel(&canceled.visit(reports()).record.clone(), &Actor::Caller(owner()), canceled.now).unwrap();
     canceled.commit(cancel);
     expired.visit(reports()).wait(PAUSE_TTL).wake(None);
     for trial in [canceled, expired] {

@@ -177,6 +177,7 @@ pub fn setup() -> Setup {
         peers: ["other".into()].into(),
         secret: [0; 32],
         is_public: false,
+        operators: None,
     }
 }
 

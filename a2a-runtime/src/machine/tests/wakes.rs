@@ -1,4 +1,5 @@
 use super::desk::*;
+use crate::machine::access::Actor;
 use crate::machine::wake::{self, Due};
 use crate::protocol::{ErrorKind, Stage, TaskState};
 use crate::task::record::Record;
@@ -48,7 +49,7 @@ fn a_paused_task_has_no_step_to_settle() {
 fn a_task_that_cannot_be_read_is_canceled_from_its_head_alone() {
     let mut trial = Trial::of("wipe");
     let head = trial.record.head();
-    let next = wake::cancel_damaged(&Record::standing_in_for(&head), false, trial.now);
+    let next = wake::cancel_damaged(&Record::standing_in_for(&head), &Actor::Caller(owner()), false, trial.now);
     let ended = trial.commit(next).record.head();
     assert_eq!(
         (ended.state, ended.id, ended.owner, ended.context),
@@ -59,7 +60,13 @@ fn a_task_that_cannot_be_read_is_canceled_from_its_head_alone() {
 #[test]
 fn any_unfinished_task_is_canceled_once() {
     for mut trial in ["plain", "wipe"].map(Trial::of) {
-        assert_eq!(trial.commit(wake::cancel(&trial.record, trial.now).unwrap()).state(), TaskState::Canceled);
-        assert_eq!(wake::cancel(&trial.record, trial.now).err().unwrap().kind, ErrorKind::TaskNotCancelable);
+        assert_eq!(
+            trial.commit(wake::cancel(&trial.record, &Actor::Caller(owner()), trial.now).unwrap()).state(),
+            TaskState::Canceled
+        );
+        assert_eq!(
+            wake::cancel(&trial.record, &Actor::Caller(owner()), trial.now).err().unwrap().kind,
+            ErrorKind::TaskNotCancelable
+        );
     }
 }

@@ -20,9 +20,10 @@ use report::Report;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const SECTIONS: [&str; 14] = [
+const SECTIONS: [&str; 15] = [
     "requests",
     "latency",
+    "sealing",
     "chunks",
     "review",
     "overload",
@@ -68,6 +69,7 @@ async fn main() {
         match section {
             "requests" => requests::compare(&mut report).await,
             "latency" => requests::latency(&mut report).await,
+            "sealing" => requests::sealing(&mut report).await,
             "chunks" => scale::chunks(&mut report).await,
             "review" => scale::review(&mut report).await,
             "overload" => overload::peaks().await,

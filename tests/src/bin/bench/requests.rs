@@ -83,6 +83,17 @@ pub async fn compare(report: &mut Report) {
     report.target("Three steps joined by `.now()` against `echo`, on SQLite, CPU µs", &steps, &sqlite, 2.5);
 }
 
+pub async fn sealing(report: &mut Report) {
+    for (name, store) in [("in memory", "memory"), ("on SQLite", SQLITE)] {
+        let [mut plain, mut sealed] = <[Figures; 2]>::default();
+        for _ in rounds() {
+            plain.measure(probe(store), Work::Echo).await;
+            sealed.measure(probe(store).env("A2A_SEAL_KEYS", a2a_tests::SEAL_KEYS[0]), Work::Echo).await;
+        }
+        report.target(&format!("`echo` {name}, sealed against not, CPU µs"), &sealed.cpu, &plain.cpu, 1.25);
+    }
+}
+
 /// The median µs to write one page over an old one, and sync it.
 fn sync_time() -> f64 {
     const PAGE: [u8; 4096] = [1; 4096];

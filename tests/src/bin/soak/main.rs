@@ -1,8 +1,10 @@
 //! Kills and freezes the probe under mixed load, then checks all that it acknowledged.
 //!
 //! `soak sqlite KILLS` runs one server. `soak postgres FAULTS` runs three replicas and restarts their
-//! database half-way; it reads `A2A_TEST_POSTGRES` and `A2A_TEST_POSTGRES_RESTART`. The probe must be
-//! built beside it. Either way, one more probe is their peer, and is killed too. It talks only to servers that it starts on loopback, and stops by itself.
+//! database half-way; it reads `A2A_TEST_POSTGRES` and `A2A_TEST_POSTGRES_RESTART`. With `sealed` after the
+//! number, the store is sealed, and each restart may rotate its key. One more probe is their peer, and is killed too.
+//!
+//! The probe must be built beside it. It talks only to servers that it starts on loopback, and stops by itself.
 
 mod checks;
 
@@ -10,7 +12,7 @@ use a2a_tests::client::{Client, Json, skill, text};
 use a2a_tests::ledger::Ledger;
 use a2a_tests::probe::read_effects;
 use a2a_tests::process::Process;
-use a2a_tests::{PATIENCE, eventually, postgres};
+use a2a_tests::{PATIENCE, SEAL_KEYS, eventually, postgres};
 use checks::{check_all_effects, check_clean_ups, check_delegations};
 use fastrand::Rng;
 use futures_util::future::join_all;
@@ -30,6 +32,7 @@ const LONG_FREEZE: Duration = Duration::from_secs(11);
 struct Soak {
     servers: RefCell<Vec<Client>>,
     ledger: Ledger,
+    is_sealed: bool,
     is_over: Cell<bool>,
 }
 
@@ -125,6 +128,9 @@ impl Soak {
                 tokio::time::sleep(if fault % 2 == 1 { LONG_FREEZE } else { Duration::from_secs(1) }).await;
                 replicas[chosen].signal("CONT");
             } else {
+                if self.is_sealed {
+                    replicas[chosen].set_env("A2A_SEAL_KEYS", seal_keys(&mut random));
+                }
                 let restarted = replicas[chosen].restart().await;
                 self.servers.borrow_mut()[chosen] = restarted;
             }
@@ -152,6 +158,13 @@ impl Soak {
     }
 }
 
+/// Both keys, of which either may be the current one.
+fn seal_keys(random: &mut Rng) -> String {
+    let mut keys = SEAL_KEYS;
+    random.shuffle(&mut keys);
+    keys.join(",")
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -160,7 +173,7 @@ async fn main() -> ExitCode {
             (Some("sqlite"), Some(faults)) => ("sqlite:tasks.db".into(), 1, faults),
             (Some("postgres"), Some(faults)) => (postgres::database().await, 3, faults),
             _ => {
-                eprintln!("usage: soak sqlite KILLS, or soak postgres FAULTS");
+                eprintln!("usage: soak sqlite KILLS [sealed], or soak postgres FAULTS [sealed]");
                 return ExitCode::from(2);
             }
         };
@@ -178,7 +191,10 @@ async fn main() -> ExitCode {
             .env("PROBE_EFFECTS", effects.path().display())
     };
     let mut replicas: Vec<Process> = (0..count).map(replica).collect();
-    let soak = Soak { servers: join_all(replicas.iter_mut().map(Process::start)).await.into(), ..Soak::default() };
+    let is_sealed = arguments.get(2).is_some_and(|word| word == "sealed");
+    replicas.iter_mut().filter(|_| is_sealed).for_each(|replica| replica.set_env("A2A_SEAL_KEYS", SEAL_KEYS.join(",")));
+    let soak =
+        Soak { servers: join_all(replicas.iter_mut().map(Process::start)).await.into(), is_sealed, ..Soak::default() };
     let call_until_over = async |seed| {
         let mut random = Rng::with_seed(seed);
         while !soak.is_over.get() {
