@@ -48,6 +48,8 @@ struct News {
     /// How often the task's step failed to write.
     faults: u64,
     is_closed: bool,
+    /// Whether another server has erased the task.
+    is_gone: bool,
 }
 
 impl News {
@@ -56,7 +58,7 @@ impl News {
     }
 
     fn supersedes(&self, version: u64) -> bool {
-        self.version() > version || self.is_closed
+        self.version() > version || self.is_closed || self.is_gone
     }
 }
 
@@ -96,6 +98,18 @@ impl Hub {
     /// Whether someone here waits on the task and has not heard of this version.
     pub fn is_behind(&self, task: Uuid, version: u64) -> bool {
         self.channel(task).is_some_and(|channel| channel.news.borrow().version() < version)
+    }
+
+    /// Whether someone here waits on the task, and has seen a version of it.
+    pub fn has_seen(&self, task: Uuid) -> bool {
+        self.channel(task).is_some_and(|channel| channel.news.borrow().version() > 0)
+    }
+
+    /// Stops the step of a task that is no longer stored, and ends every wait on it.
+    pub fn report_gone(&self, task: Uuid) {
+        if let Some(channel) = self.channel(task) {
+            channel.news.send_modify(|news| news.is_gone = true);
+        }
     }
 
     pub fn watched(&self) -> Vec<Uuid> {
@@ -167,7 +181,11 @@ impl Watch {
         self.until(|news| news.supersedes(version) || news.faults > self.faults).await;
         let news = self.channel.news.borrow();
         let newer = news.record.clone().filter(|record| record.version > version);
-        newer.ok_or(if news.is_closed { Fault::ShuttingDown } else { Fault::Store })
+        newer.ok_or(match *news {
+            News { is_closed: true, .. } => Fault::ShuttingDown,
+            News { is_gone: true, .. } => Fault::Gone(self.channel.task),
+            _ => Fault::Store,
+        })
     }
 
     /// Whether the store has failed the task's step since this watch began.
@@ -185,7 +203,7 @@ impl Watch {
     }
 
     pub async fn closed(&self) {
-        self.superseded(u64::MAX).await;
+        self.until(|news| news.is_closed).await;
     }
 }
 

@@ -1,7 +1,6 @@
 //! What the server counts and times, through the `metrics` facade. Every label's value is the agent's or the runtime's own.
 
 use crate::lock;
-use crate::protocol::ErrorKind;
 use foldhash::HashMap;
 use metrics::{Counter, Histogram, Label, counter, gauge, histogram};
 use std::hash::BuildHasher;
@@ -83,12 +82,12 @@ impl Metrics {
         }
     }
 
-    pub fn request(&self, operation: &'static str, error: Option<ErrorKind>, duration: Duration) {
-        let outcome = error.map_or("OK", ErrorKind::reason);
+    pub fn request(&self, operation: &'static str, outcome: &'static str, duration: Duration) {
         self.requests.record(&self.agent, &[("operation", operation), ("outcome", outcome)], duration);
-        if error.is_some_and(|kind| ![ErrorKind::Internal, ErrorKind::Interrupted].contains(&kind)) {
-            counter!("a2a_refusals_total", vec![Label::new("reason", outcome), self.agent.clone()]).increment(1);
-        }
+    }
+
+    pub fn refusal(&self, reason: &'static str) {
+        counter!("a2a_refusals_total", vec![Label::new("reason", reason), self.agent.clone()]).increment(1);
     }
 
     pub(super) fn call(&self, skill: Option<&str>, outcome: &'static str, duration: Duration) {

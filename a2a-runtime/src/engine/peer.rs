@@ -140,10 +140,11 @@ pub(super) fn is_for_credentials(error: &Error) -> bool {
 }
 
 impl Trouble {
+    /// For the log. A peer's own words are left out, since they can quote the call.
     pub(super) fn cause(&self) -> &str {
         match self {
             Self::NotSent(cause) | Self::BrokeOff(cause) | Self::TooLarge(cause) => cause,
-            Self::Refused(error) => &error.message,
+            Self::Refused(error) => error.kind.reason(),
         }
     }
 }

@@ -43,7 +43,10 @@ async fn start(engine: Arc<Engine>, item: Item) -> Result<()> {
         match attempt.await?? {
             Ok(false) => {}
             Ok(true) => _ = engine.tasks.store.edit(vec![Edit::Delete(claimed)], None).await.map_err(Fault::store),
-            Err(trouble) => tracing::warn!(peer = cancel.peer, "a cancel will be tried again: {:?}", trouble.cause()),
+            Err(trouble) => {
+                let task = claimed.task.unwrap_or_default();
+                tracing::warn!(%task, peer = cancel.peer, "a cancel will be tried again: {:?}", trouble.cause());
+            }
         }
         Some(())
     });

@@ -85,10 +85,12 @@ impl Repository {
         }
     }
 
-    /// Tells local watchers of a version that another server wrote.
+    /// Tells local watchers of a version that another server wrote, or that it has erased the task.
     pub async fn refresh(&self, task: Uuid) {
-        if let Ok(record) = self.load(task).await {
-            self.hub.watch(task).publish(&record);
+        match self.load(task).await {
+            Ok(record) => _ = self.hub.watch(task).publish(&record),
+            Err(Fault::Gone(_)) => self.hub.report_gone(task),
+            Err(_) => {}
         }
     }
 

@@ -13,6 +13,7 @@ use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
 use crate::store::{Hint, ItemKind, Uuid};
 use futures_util::{StreamExt, stream};
+use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use tokio::sync::broadcast::{self, error::RecvError};
 
@@ -31,10 +32,10 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
     background::spawn(engine, census::repeat);
     if let Some(sharing) = engine.tasks.store.sharing() {
         background::repeat(engine, POLL, catch_up);
+        // These go on through a shutdown's grace period, in which steps still run.
         if !engine.is_sealed {
-            background::repeat(engine, POLL, stop_if_sealed);
+            tokio::spawn(stop_once_sealed(Arc::downgrade(engine)));
         }
-        // This goes on through a shutdown's grace period, in which a cancel must still reach its step.
         tokio::spawn(follow_hints(Arc::downgrade(engine), sharing.hints()));
     }
     Ok(())
@@ -69,15 +70,21 @@ async fn settle(engine: Arc<Engine>, id: Uuid, version: u64) -> Result<()> {
 }
 
 /// Once another replica seals the store, what this one wrote in the clear would be lost.
-async fn stop_if_sealed(engine: Arc<Engine>) -> Result<(), Fault> {
-    if engine.tasks.store.item(ItemKind::SEAL, &[]).await.map_err(Fault::store)?.is_some() {
-        tracing::error!("another replica is sealing the store, so this one stops; start it again with A2A_SEAL_KEYS");
-        engine.work.close();
-        engine.tasks.hub.close();
-        engine.close_store().await;
-        engine.stopping.cancel();
+async fn stop_once_sealed(engine: Weak<Engine>) -> Option<()> {
+    loop {
+        tokio::time::sleep(POLL).await;
+        let engine = engine.upgrade().filter(|engine| !(engine.work.is_closed() && engine.work.is_empty()))?;
+        if let Ok(Some(_)) = engine.tasks.store.item(ItemKind::SEAL, &[]).await {
+            tracing::error!(
+                "another replica is sealing the store, so this one stops; start it again with A2A_SEAL_KEYS"
+            );
+            engine.work.close();
+            engine.tasks.hub.close();
+            engine.close_store().await;
+            engine.stopping.cancel();
+            return Some(());
+        }
     }
-    Ok(())
 }
 
 /// Finds the changes whose hints were lost.
@@ -85,7 +92,10 @@ async fn catch_up(engine: Arc<Engine>) -> Result<(), Fault> {
     let tasks = &engine.tasks;
     let Some(sharing) = tasks.store.sharing() else { return Ok(()) };
     for watched in tasks.hub.watched().chunks(8 * BATCH) {
+        let mut gone: HashSet<_> = watched.iter().copied().filter(|id| tasks.hub.has_seen(*id)).collect();
         let mut versions = sharing.versions(watched).await.map_err(Fault::store)?;
+        versions.iter().for_each(|(id, _)| _ = gone.remove(id));
+        gone.into_iter().for_each(|id| tasks.hub.report_gone(id));
         versions.retain(|(id, version)| tasks.hub.is_behind(*id, *version));
         stream::iter(versions).for_each_concurrent(BATCH, |(id, _)| tasks.refresh(id)).await;
     }

@@ -146,7 +146,12 @@ impl Rules<'_> {
     }
 
     fn find(&self, id: &Value) -> std::result::Result<usize, String> {
-        let unknown = || format!("There is no skill {}. {}", shortened(&id.to_string(), 100), self.help());
+        // A rejection is stored, and a `skill` that is more than a word may hold a transient skill's arguments.
+        let is_word = |id: &str| id.trim().chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let may_quote =
+            || id.as_str().is_some_and(is_word) || !self.catalog.contract.skills.iter().any(|skill| skill.transient);
+        let name = || if may_quote() { shortened(&id.to_string(), 100) } else { "of that name".into() };
+        let unknown = || format!("There is no skill {}. {}", name(), self.help());
         id.as_str().and_then(|id| self.catalog.place_of(id)).ok_or_else(unknown)
     }
 

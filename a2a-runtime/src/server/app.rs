@@ -6,7 +6,7 @@ use super::guard;
 use super::settings::Settings;
 use crate::agent::card::Deployment;
 use crate::engine::{self, Engine};
-use crate::protocol::{Error, ErrorKind};
+use crate::protocol::Error;
 use axum::extract::OriginalUri;
 use http::request::Parts;
 use std::net::SocketAddr;
@@ -77,20 +77,6 @@ impl App {
                 && (self.authenticator.is_some() || !self.engine.setup.is_public),
             security: self.authenticator.as_ref().map(|authenticator| authenticator.scheme()),
         })
-    }
-
-    /// Counts and logs a request. An error's text is left out, since it can quote the request.
-    pub fn note_request(&self, operation: &'static str, error: Option<&Error>, duration: Duration) {
-        let kind = error.map(|error| error.kind);
-        self.engine.metrics().request(operation, kind, duration);
-        let (outcome, seconds) = (kind.map_or("OK", ErrorKind::reason), duration.as_secs_f64());
-        tracing::debug!(operation, outcome, seconds, "a request was answered");
-    }
-
-    /// The same for a request that is refused before its operation and parameters have been read.
-    pub fn unread(&self, error: Error) -> Error {
-        self.note_request("unknown", Some(&error), Duration::ZERO);
-        error
     }
 
     pub async fn shut_down(&self) {

@@ -2,6 +2,7 @@
 
 use super::app::App;
 use super::request::Version;
+use super::request_log::Serving;
 use crate::agent::caller::Caller;
 use crate::agent::card::shortened;
 use crate::engine::Reservation;
@@ -21,7 +22,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::panic::AssertUnwindSafe;
-use std::time::Instant;
 use tracing::Instrument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,7 +159,7 @@ fn read_tracking<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
 }
 
 pub async fn call(app: &App, call: Invocation<'_>, request: &mut Parts) -> Result<Answer, Error> {
-    let (operation, began) = (call.operation, Instant::now());
+    let (operation, serving) = (call.operation, Serving::begin(&app.engine, call.operation.name()));
     let span = match operation {
         #[cfg(feature = "otel")]
         Operation::Send | Operation::SendStreaming => {
@@ -169,10 +169,7 @@ pub async fn call(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
     };
     // An author's `Deserialize` or choice of skill runs here, and may panic.
     let answer = AssertUnwindSafe(dispatch(app, call, request)).catch_unwind().instrument(span).await;
-    let answer =
-        answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error.")));
-    app.note_request(operation.name(), answer.as_ref().err(), began.elapsed());
-    answer
+    serving.end(answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error."))))
 }
 
 /// The larger of the rare calls are boxed, since every request moves this future.

@@ -4,6 +4,7 @@ use super::app::App;
 use super::calls::{self, Answer, Invocation, Operation, Output, Params};
 use super::receive::{Received, challenge, receive};
 use super::request::{Activated, Version, stated_version, unsupported_version};
+use super::request_log::unread;
 use super::response::{http_status, json, json_within};
 use super::sse;
 use crate::agent::card::shortened;
@@ -84,7 +85,7 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
     let activated = Activated::by(&request);
     activated.echo(match receive(&app, &request, body).await {
         Ok(received) => respond(&app, &mut request, received, activated.has_structured_input()).await,
-        Err(error) => challenge(&app, &request, refuse(RawValue::NULL, &app.unread(error))),
+        Err(error) => challenge(&app, &request, refuse(RawValue::NULL, &unread(&app.engine, error))),
     })
 }
 
@@ -92,11 +93,11 @@ async fn respond(app: &App, request: &mut Parts, received: Received, structured_
     let Received { caller, ref body, mut memory } = received;
     let (envelope, id) = match open(body, app.engine.setup.limits.id_bytes) {
         Ok(opened) => opened,
-        Err(error) => return refuse(RawValue::NULL, &app.unread(error)),
+        Err(error) => return refuse(RawValue::NULL, &unread(&app.engine, error)),
     };
     let (operation, version) = match identify(&envelope, request, app.settings.v0_3) {
         Ok(identified) => identified,
-        Err(error) => return refuse(id, &app.unread(error)),
+        Err(error) => return refuse(id, &unread(&app.engine, error)),
     };
     let answer = match params(&envelope, operation, version) {
         Ok(params) => {
@@ -107,7 +108,7 @@ async fn respond(app: &App, request: &mut Parts, received: Received, structured_
             )
             .await
         }
-        Err(error) => Err(app.unread(error)),
+        Err(error) => Err(unread(&app.engine, error)),
     };
     let streams = matches!(operation, Operation::SendStreaming | Operation::Subscribe);
     let refusal = match (answer, version) {

@@ -28,6 +28,7 @@ mod origin;
 mod playground;
 mod receive;
 mod request;
+mod request_log;
 mod response;
 mod rest;
 mod routes;

@@ -4,6 +4,7 @@ use super::app::App;
 use super::calls::{self, Answer, Invocation, Operation, Params};
 use super::receive::{Received, challenge, receive};
 use super::request::{A2A_JSON, Activated, Version, has_content_type, stated_version};
+use super::request_log::unread;
 use super::response::{http_status, json, json_within};
 use super::sse;
 use crate::input::text;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -> Response {
     let (mut request, body) = request.into_parts();
     let activated = Activated::by(&request);
-    let answer = match receive(&app, &request, body).await.map_err(|error| app.unread(error)) {
+    let answer = match receive(&app, &request, body).await.map_err(|error| unread(&app.engine, error)) {
         Ok(mut received) => match call(&app, &mut request, &mut received, activated.has_structured_input()).await {
             Ok(answer) => Ok((answer, received.memory)),
             Err(error) => Err(plain_error(&error)),
@@ -63,7 +64,7 @@ async fn call(
     Received { caller, body, memory }: &mut Received,
     structured_input: bool,
 ) -> Result<Answer, Error> {
-    let (operation, params) = identify(app, request, body).map_err(|error| app.unread(error))?;
+    let (operation, params) = identify(app, request, body).map_err(|error| unread(&app.engine, error))?;
     let (params, caller, version) = (Params::Value(params.into()), caller.clone(), Version::V1);
     calls::call(app, Invocation { operation, params, body, caller, memory, version, structured_input }, request).await
 }

@@ -24,6 +24,10 @@ pub async fn to_current_format(store: &dyn Store, secret: &[u8; 32]) -> Result<(
         }
         _ => {}
     }
+    // Format 1 overwrote nothing, and the writes below would bury its deleted text where no later scrub finds it.
+    if let Err(cause) = store.scrub().await {
+        tracing::warn!("the store's files may keep text that was deleted before the upgrade: {cause}");
+    }
     let upgraded = upgrade_tasks(store).await?;
     for kind in [ItemKind::PUSH_CONFIG, ItemKind::ACCOUNT] {
         upgrade_items(store, kind, upgrade_body).await?;

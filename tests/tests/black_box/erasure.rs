@@ -84,6 +84,22 @@ async fn postgres_has_only_dead_rows_left_of_it() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_step_on_another_replica_stops_and_its_caller_is_answered() {
+    let url = postgres::database().await;
+    let running = serve_as_set(server(&url)).await;
+    let owner = running.0.caller("a");
+    let erase = async {
+        eventually("the task", async || (owner.result("ListTasks", json!({})).await["totalSize"] == 1).then_some(()))
+            .await;
+        // Straight from the table, as if another replica had erased it and its hint of the cancel were lost.
+        postgres::connect(&url).await.batch_execute("DELETE FROM a2a_task_rows").await.unwrap();
+    };
+    assert_eq!(tokio::join!(owner.try_send(sleep(3_600_000)), erase).0.code(), -32001);
+    running.1.idle().await.unwrap();
+}
+
+#[tokio::test]
 async fn unfinished_tasks_are_canceled_and_cleaned_up_first() {
     let (probe, client) = started_with_auth().await;
     let owner = client.caller("a");

@@ -27,6 +27,7 @@ async fn use_the_pin(client: &Client) -> String {
     let mistakes = [
         format!(r#"{{"skill": "unlock", "pin": ["{PIN}"]}}"#),
         format!(r#"{{"skill": "unlock", "{PIN}": 1}}"#),
+        format!(r#"{{"skill": "unlock {PIN}"}}"#),
         format!(r#"{{"skill": "unlok", "pin": "{PIN}"}}"#),
         format!(r#"{{"skill": "unlock", "pin": "{PIN}""#),
     ];

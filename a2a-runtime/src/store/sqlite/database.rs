@@ -19,8 +19,8 @@ const MARGIN: u64 = 512 << 10;
 
 pub struct Database {
     connection: Connection,
-    /// The database's own file, once a scrub has opened it. Closing it would drop the connections' locks, so it stays open.
-    file: Option<File>,
+    /// The database's own file, for scrubs. Closing it drops the connections' locks, so it is closed after them.
+    file: File,
     lock: File,
     path: PathBuf,
     wal: Wal,
@@ -45,7 +45,7 @@ impl Database {
             largest_file: largest_file(),
             page_bytes,
             connection,
-            file: None,
+            file: File::options().read(true).write(true).open(path)?,
             lock,
         };
         database.tidy();
@@ -130,12 +130,8 @@ impl Database {
         if !self.checkpoint(Checkpoint::Truncate)? {
             return Err(IN_USE.into());
         }
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(File::options().read(true).write(true).open(&self.path)?),
-        };
         self.connection.execute_batch("PRAGMA shrink_memory; BEGIN IMMEDIATE")?;
-        let cleared = self.wal.is_empty().then(|| residue::clear(file, self.page_bytes, first));
+        let cleared = self.wal.is_empty().then(|| residue::clear(&self.file, self.page_bytes, first));
         self.connection.execute_batch("ROLLBACK")?;
         Ok(cleared.ok_or(IN_USE)??)
     }
