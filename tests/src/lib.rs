@@ -5,6 +5,7 @@ pub mod faulty;
 pub mod ledger;
 #[allow(non_camel_case_types)]
 pub mod manual;
+pub mod mcp;
 pub mod postgres;
 pub mod probe;
 pub mod process;

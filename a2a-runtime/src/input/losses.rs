@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 /// A float keeps any decimal number with this many significant digits.
 const EXACT_DIGITS: usize = 15;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Losses {
     /// A key that one object has twice.
     pub repeated_key: Option<String>,

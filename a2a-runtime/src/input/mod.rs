@@ -32,3 +32,5 @@ pub use form::Form;
 pub use losses::Losses;
 pub use outline::kind;
 pub use problem::Problem;
+#[cfg(feature = "mcp")]
+pub use words::is_cancel;

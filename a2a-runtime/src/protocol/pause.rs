@@ -137,7 +137,7 @@ impl Pause {
 
 impl Message {
     /// Makes an answer to a `transient` skill's pause bring the arguments and files of its call again.
-    #[cfg(feature = "client")]
+    #[cfg(any(feature = "client", feature = "mcp"))]
     pub(crate) fn replay(&mut self, pause: &Pause, call: &Self) {
         let answer = self.parts.first().and_then(Part::as_data).cloned().unwrap_or_default();
         if answer["granted"] == false {

@@ -14,6 +14,8 @@ const RING: &[u8] = b"ring";
 /// A digest begins with a byte that is in no text, and has a length that no other key of its kinds has.
 const DIGEST_MARK: u8 = 0xff;
 const DIGEST_BYTES: usize = 21;
+/// How much of a UUID of version 7 is its time.
+const TIME_BYTES: usize = 6;
 
 #[derive(Clone, Encode, Decode)]
 pub struct RingKeys {
@@ -127,7 +129,12 @@ impl Ring {
             Name::Key(kind) => [1, kind.0],
         };
         let digest = self.names.clone().chain_update(domain).chain_update(name).finalize().into_bytes();
-        [&[DIGEST_MARK], &digest[..DIGEST_BYTES - 1]].concat()
+        // A context that the server has issued begins with the time of its first task, which is no secret. With that in
+        // front, new ones stay together in an index, and a commit writes far fewer pages.
+        let issued =
+            Uuid::try_parse_ascii(name).ok().filter(|id| matches!(of, Name::Context) && id.get_version_num() == 7);
+        let time = issued.as_ref().map_or(&[][..], |id| &id.as_bytes()[..TIME_BYTES]);
+        [&[DIGEST_MARK], time, &digest[..DIGEST_BYTES - 1 - time.len()]].concat()
     }
 
     pub fn head(&self, head: &Head) -> Head {
@@ -233,6 +240,15 @@ mod tests {
             names,
             ["/1JOvVISLomX2rXT8xhw9AyW013J", "/6XtT2ZMGLfRgUGZGYLngNR4JFn2", "/2hKKA9BH6zM//d+Ywe+VvI5LaJG"]
         );
+    }
+
+    #[test]
+    fn the_digest_of_an_issued_context_keeps_only_its_time() {
+        let (ring, id) = (ring(), "01a2cb69-d1e1-7d83-994d-3b736b7415f8");
+        let [context, owner] = [Name::Context, Name::Owner].map(|of| ring.digest(of, id.as_bytes()));
+        assert_eq!(BASE64_STANDARD.encode(&context), "/wGiy2nR4X4094yqaQG5EgPyPi9M");
+        assert_eq!(context[1..=TIME_BYTES], [0x01, 0xa2, 0xcb, 0x69, 0xd1, 0xe1]);
+        assert_ne!(owner[1..=TIME_BYTES], context[1..=TIME_BYTES]);
     }
 
     #[test]

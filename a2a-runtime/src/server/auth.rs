@@ -36,6 +36,11 @@ pub trait Authenticator: Send + Sync + 'static {
     fn scheme(&self) -> SecurityScheme {
         SecurityScheme::Bearer
     }
+
+    /// The URL of the OAuth server that issues its tokens, if there is one. MCP clients are told to sign in there.
+    fn authorization_server(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// Why a request has no caller.

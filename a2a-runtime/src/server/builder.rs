@@ -221,6 +221,13 @@ impl Server {
         self
     }
 
+    /// Also serves the agent to MCP clients, at `/mcp`. Each skill is a tool, and each pause a form for the user.
+    #[cfg(feature = "mcp")]
+    pub fn mcp(mut self) -> Self {
+        self.given.mcp = true;
+        self
+    }
+
     /// Refuses to start unless this card, as `a2a-build` wrote it, is the agent's own but for its deployment fields.
     pub fn check_card(mut self, json: impl Into<String>) -> Self {
         self.built_card = Some(json.into());
@@ -251,7 +258,16 @@ impl Server {
         self.routing().await
     }
 
-    // These two are boxed so that the server is compiled once, here, and not at each build of an agent.
+    /// Serves MCP on stdin and stdout, and nothing else, until the client closes stdin or a signal comes.
+    ///
+    /// On Unix, whatever else the process prints goes to stderr. A relative path of a SQLite store is under the user's
+    /// folder for data. With an authenticator, the caller is the one whose token is in `A2A_MCP_TOKEN`.
+    #[cfg(feature = "mcp")]
+    pub async fn serve_stdio(self) -> Result<(), ServeError> {
+        self.serving_stdio().await
+    }
+
+    // These are boxed so that the server is compiled once, here, and not at each build of an agent.
 
     fn serving(mut self) -> BoxFuture<'static, Result<(), ServeError>> {
         Box::pin(async move {
@@ -278,6 +294,24 @@ impl Server {
         })
     }
 
+    #[cfg(feature = "mcp")]
+    fn serving_stdio(mut self) -> BoxFuture<'static, Result<(), ServeError>> {
+        use super::mcp::{local_store, stdio};
+        Box::pin(async move {
+            log::to_stderr();
+            let (stdout, stop) = (stdio::take_stdout()?, listener::stop_signals()?);
+            let (settings, token) = (self.given.resolve()?, self.given.variable(stdio::TOKEN_VARIABLE)?);
+            if let (None, Ok(Catalog { contract, .. })) = (&self.store, &self.catalog)
+                && let ref choice @ super::settings::StoreChoice::Sqlite(ref path) =
+                    self.given.store_choice(contract)?
+            {
+                let store = local_store::open(path).await.map_err(|cause| unusable(&contract.name, choice, cause))?;
+                self.store = Some(Box::new(store));
+            }
+            stdio::serve(self.start(settings, None).await?, token, stdout, stop).await
+        })
+    }
+
     async fn start(self, settings: Settings, address: Option<SocketAddr>) -> Result<Arc<App>, ServeError> {
         let catalog = self.catalog.map_err(ServeError::new)?;
         if let Some(built) = &self.built_card {
@@ -289,26 +323,25 @@ impl Server {
             ));
         }
         let (name, seal_keys) = (catalog.contract.name.clone(), self.given.seal_keys()?);
-        let unusable = |location: &str, cause: BoxError| {
-            ServeError::new(format!(
-                "The agent `{name}` cannot use the store {location}: {}.",
-                cause.to_string().trim_end_matches('.')
-            ))
-            .caused_by(cause)
-        };
         let store = match self.store {
             Some(store) => store,
             None => {
                 let choice = self.given.store_choice(&catalog.contract)?;
-                choice.open().await.map_err(|cause| unusable(&choice.to_string(), cause))?
+                choice.open().await.map_err(|cause| unusable(&name, &choice, cause))?
             }
         };
         let location = store.location();
         let options = Options { is_public: settings.anonymous, limits: self.given.limits, seal_keys, ..self.options };
         let engine = engine::start(catalog, store, options, settings.times, self.happenings);
-        let engine = engine.await.map_err(|cause| unusable(&location, cause))?;
+        let engine = engine.await.map_err(|cause| unusable(&name, location, cause))?;
         let app = Arc::new(App::new(engine, settings, self.authenticator, address));
         self.started.send_replace(Some(app.clone()));
         Ok(app)
     }
+}
+
+fn unusable(agent: &str, store: impl std::fmt::Display, cause: BoxError) -> ServeError {
+    let problem = cause.to_string();
+    ServeError::new(format!("The agent `{agent}` cannot use the store {store}: {}.", problem.trim_end_matches('.')))
+        .caused_by(cause)
 }

@@ -22,6 +22,11 @@ pub fn check(request: &Parts, settings: &Settings) -> Result<(), Error> {
     if authority(request)?.is_some_and(|authority| !is_ours(authority.host())) {
         return Err(ErrorKind::Forbidden.because("The Host header is neither loopback nor that of the public URL. To serve under this name, set A2A_PUBLIC_URL."));
     }
+    check_origin(request, settings)
+}
+
+pub fn check_origin(request: &Parts, settings: &Settings) -> Result<(), Error> {
+    let public = settings.public_url.as_ref();
     let is_allowed = |uri: Uri| {
         uri.host().is_some_and(is_loopback)
             || origin_of(&uri)

@@ -67,6 +67,9 @@ pub async fn serve(
             app.settings.path,
             app.settings.card_path
         );
+        if app.settings.mcp {
+            tracing::info!("MCP clients connect to http://{address}{}", super::settings::MCP_PATH);
+        }
         #[cfg(feature = "playground")]
         if app.settings.playground {
             tracing::info!("try it at http://{address}{}{}", app.settings.path, super::playground::PATH);

@@ -10,6 +10,8 @@ pub fn to_stderr() {
     let (filter, problem) =
         filter(&asked).map_or_else(|cause| (default_filter(), Some(cause)), |filter| (filter, None));
     let lines = tracing_subscriber::fmt::layer().fmt_fields(AtOnce).with_writer(std::io::stderr).with_ansi(false);
+    // `rmcp` logs several lines for each request and, at the trace level, its arguments.
+    let filter = if asked.contains("rmcp") { filter } else { filter.with_target("rmcp", LevelFilter::ERROR) };
     // This fails if the host has set a subscriber, which then stays.
     if let (Ok(()), Some(cause)) = (tracing_subscriber::registry().with(lines).with(filter).try_init(), problem) {
         tracing::warn!("RUST_LOG is ignored, since {asked:?} is not a list such as `warn,shop=debug`: {cause}");

@@ -1,7 +1,7 @@
 //! The HTTP side: settings, identity, the card, and each binding of the protocol.
 //!
 //! The [`builder`] starts an [`app::App`], which all [`routes`] share. A binding ([`jsonrpc`], [`rest`]) receives a
-//! [`request`], names its operation, and passes it through [`calls`] to the engine.
+//! [`request`], names its operation, and passes it through [`calls`] to the engine. The binding for MCP has a folder of its own.
 //!
 //! - Nothing here holds task logic. A binding only translates.
 //! - Every handler runs the [`guard`] first, and a request's body is read only once its caller is known.
@@ -23,6 +23,8 @@ mod jsonrpc;
 pub(crate) mod jwt;
 mod listener;
 mod log;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod origin;
 #[cfg(feature = "playground")]
 mod playground;

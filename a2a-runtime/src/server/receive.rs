@@ -70,7 +70,7 @@ pub fn challenge(app: &App, request: &Parts, mut refusal: Response) -> Response 
     refusal
 }
 
-async fn caller(app: &App, request: &Parts) -> Result<Caller, Error> {
+pub async fn caller(app: &App, request: &Parts) -> Result<Caller, Error> {
     let Some(authenticator) = &app.authenticator else { return Ok(Caller::anonymous()) };
     match authenticator.authenticate(request).await {
         Ok(caller) if (1..=LONGEST_CALLER_ID).contains(&caller.key().len()) => Ok(caller),
@@ -90,8 +90,7 @@ async fn read(app: &App, body: &mut Body, memory: &mut Reservation) -> Result<St
     loop {
         let known_length = (bytes.len() as u64).saturating_add(body.size_hint().lower());
         if known_length > limits.body_bytes as u64 {
-            return Err(ErrorKind::TooLarge
-                .because(format!("The request's body is over the limit of {} bytes.", limits.body_bytes)));
+            return Err(too_large(app));
         }
         memory.grow(footprint::of_call(known_length)).await?;
         bytes.reserve(known_length as usize - bytes.len());
@@ -106,7 +105,19 @@ async fn read(app: &App, body: &mut Body, memory: &mut Reservation) -> Result<St
             }
         }
     }
-    if let Some(excess) = Excess::of(&bytes, limits) {
+    let text = checked_text(app, bytes)?;
+    memory.grow(footprint::of_json(text.as_bytes())).await?;
+    Ok(text)
+}
+
+pub fn too_large(app: &App) -> Error {
+    let limit = app.engine.setup.limits.body_bytes;
+    ErrorKind::TooLarge.because(format!("The request's body is over the limit of {limit} bytes."))
+}
+
+/// The text of a request whose JSON is within the limits.
+pub fn checked_text(app: &App, bytes: Vec<u8>) -> Result<String, Error> {
+    if let Some(excess) = Excess::of(&bytes, &app.engine.setup.limits) {
         let kind = if matches!(excess, Excess::Nesting(_) | Excess::ReservedKey) {
             ErrorKind::Parse
         } else {
@@ -114,7 +125,6 @@ async fn read(app: &App, body: &mut Body, memory: &mut Reservation) -> Result<St
         };
         return Err(kind.because(format!("The request's JSON is refused: {excess}.")));
     }
-    memory.grow(footprint::of_json(&bytes)).await?;
     let mut text =
         String::from_utf8(bytes).map_err(|_| ErrorKind::Parse.because("The request's body is not UTF-8."))?;
     if text.starts_with('\u{feff}') {

@@ -99,6 +99,10 @@ fn own_routes(settings: &Settings) -> axum::Router<Arc<App>> {
     for card in BTreeSet::from_iter(under_endpoint.into_iter().chain([card_path.clone(), OLD_CARD_PATH.into()])) {
         router = router.route(&card, get(card::handle));
     }
+    #[cfg(feature = "mcp")]
+    if settings.mcp {
+        router = router.merge(super::mcp::http::routes());
+    }
     #[cfg(feature = "playground")]
     if settings.playground {
         router = router.merge(super::playground::routes(path));
@@ -109,7 +113,8 @@ fn own_routes(settings: &Settings) -> axum::Router<Arc<App>> {
 /// All that wraps every request goes here.
 fn layers(settings: &Settings) -> Either<CorsLayer, Identity> {
     let exposed =
-        EXTENSION_HEADERS.map(HeaderName::from_static).into_iter().chain([ETAG, RETRY_AFTER, WWW_AUTHENTICATE]);
+        EXTENSION_HEADERS.into_iter().chain(settings.mcp.then_some("mcp-session-id")).map(HeaderName::from_static);
+    let exposed = exposed.chain([ETAG, RETRY_AFTER, WWW_AUTHENTICATE]);
     let cors = CorsLayer::new()
         .allow_origin(AllowOrigin::list(settings.cors.iter().filter_map(|origin| origin.parse().ok())))
         .allow_methods([Method::GET, Method::POST, Method::DELETE])

@@ -17,6 +17,7 @@ pub const CARD_PATH: &str = "/.well-known/agent-card.json";
 pub const OLD_CARD_PATH: &str = "/.well-known/agent.json";
 pub const PING_PATH: &str = "/ping";
 pub const READY_PATH: &str = "/ping/ready";
+pub const MCP_PATH: &str = "/mcp";
 const HOUR: Duration = Duration::from_secs(60 * 60);
 const MONTH: Duration = HOUR.saturating_mul(30 * 24);
 
@@ -38,6 +39,7 @@ pub struct Given {
     pub only_v1: bool,
     pub ignores_environment: bool,
     pub cors: Vec<String>,
+    pub mcp: bool,
     #[cfg(feature = "playground")]
     pub playground: bool,
 }
@@ -51,6 +53,7 @@ pub struct Settings {
     pub times: Times,
     pub v0_3: bool,
     pub cors: Vec<String>,
+    pub mcp: bool,
     #[cfg(feature = "playground")]
     pub playground: bool,
 }
@@ -91,7 +94,7 @@ fn switch(text: &str) -> Option<bool> {
 }
 
 impl Given {
-    fn variable(&self, name: &str) -> Result<Option<String>, ServeError> {
+    pub fn variable(&self, name: &str) -> Result<Option<String>, ServeError> {
         match std::env::var(name) {
             _ if self.ignores_environment => Ok(None),
             Err(std::env::VarError::NotUnicode(_)) => Err(ServeError::new(format!("{name} is not valid Unicode."))),
@@ -143,12 +146,15 @@ impl Given {
         let card_path = route(card_path)
             .filter(|path| !["", PING_PATH, READY_PATH].contains(&path.as_str()))
             .ok_or_else(bad_card_path)?;
-        let is_free = |path: &String| ![PING_PATH, READY_PATH, OLD_CARD_PATH, &card_path].contains(&path.as_str());
+        let is_for_mcp = |path: &str| self.mcp && (path == MCP_PATH || path.starts_with("/.well-known/oauth-"));
+        let is_free = |path: &String| {
+            ![PING_PATH, READY_PATH, OLD_CARD_PATH, &card_path].contains(&path.as_str()) && !is_for_mcp(path)
+        };
         let path = self
             .setting("A2A_PATH", self.path.as_ref(), A_PATH, |text| route(text).filter(is_free))?
             .unwrap_or("/a2a".into());
         let taken_below = |below| format!("{card_path}/").starts_with(&format!("{path}/{below}/"));
-        if path == card_path || ["rest", "playground"].into_iter().any(taken_below) {
+        if path == card_path || is_for_mcp(&card_path) || ["rest", "playground"].into_iter().any(taken_below) {
             return Err(bad_card_path());
         }
         let origin = |text: &String| {
@@ -176,6 +182,7 @@ impl Given {
                 shutdown_grace: self.duration("A2A_SHUTDOWN_GRACE", self.shutdown_grace, Duration::from_secs(20))?,
             },
             v0_3: !self.only_v1,
+            mcp: self.mcp,
             #[cfg(feature = "playground")]
             playground: self.playground,
             cors: self.cors.iter().map(origin).collect::<Result<_, _>>()?,

@@ -33,6 +33,8 @@ pub use memory::MemoryStore;
 pub use postgres::PostgresStore;
 pub use result::Result;
 pub use search::{Filter, Listed, Position, Search, Whose};
+#[cfg(feature = "mcp")]
+pub(crate) use sqlite::InUse;
 pub use sqlite::SqliteStore;
 pub(crate) use sqlite::sqlite_file;
 pub use tasks::{Head, Lanes, Page, Row, Tasks, Write};

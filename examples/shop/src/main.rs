@@ -1,4 +1,5 @@
-//! Serves the shop, with a page to try it on at `/a2a/playground`.
+//! Serves the shop, with a page to try it on at `/a2a/playground`, and to MCP clients at `/mcp`. With the argument
+//! `--stdio` it serves an MCP client that has started it.
 //!
 //! With `SHOP_CLERK_TOKEN` and `SHOP_MANAGER_TOKEN` set, callers need one of the two, and the manager
 //! can approve large refunds. Without them everyone is anonymous, and nobody can.
@@ -12,7 +13,7 @@ const CARD: &str = include_str!(concat!(env!("OUT_DIR"), "/agent-card.json"));
 
 #[tokio::main]
 async fn main() -> Result<(), ServeError> {
-    let mut server = Server::new(Shop::default()).check_card(CARD).playground();
+    let mut server = Server::new(Shop::default()).check_card(CARD).playground().mcp();
     let [clerk, manager] = ["SHOP_CLERK_TOKEN", "SHOP_MANAGER_TOKEN"].map(|name| std::env::var(name).ok());
     if clerk.is_some() || manager.is_some() {
         let tokens = BearerTokens::new()
@@ -20,5 +21,9 @@ async fn main() -> Result<(), ServeError> {
             .with(manager.unwrap_or_default(), Caller::new("manager").with_scopes([MANAGER]));
         server = server.authenticator(tokens);
     }
-    server.serve().await
+    if std::env::args().any(|argument| argument == "--stdio") {
+        server.serve_stdio().await
+    } else {
+        server.serve().await
+    }
 }

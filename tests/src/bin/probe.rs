@@ -1,5 +1,5 @@
 //! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_GATE`, `PROBE_AUTH=1`, `PROBE_PUSH=1`, `PROBE_PEER` and
-//! `PROBE_PEER_TOKEN`.
+//! `PROBE_PEER_TOKEN`. With the argument `--stdio` it serves MCP there, and does not listen.
 
 use a2a_runtime::client::Connection;
 use a2a_runtime::{Push, ServeError, Server};
@@ -25,7 +25,10 @@ async fn main() -> Result<(), ServeError> {
         }
         server = server.peer(PEER, peer);
     }
-    with_signal_route(with_erase_route(server)).routes(metrics_route()).serve().await
+    if std::env::args().any(|argument| argument == "--stdio") {
+        return server.serve_stdio().await;
+    }
+    with_signal_route(with_erase_route(server)).routes(metrics_route()).mcp().serve().await
 }
 
 fn metrics_route() -> axum::Router {

@@ -24,6 +24,7 @@ mod jwt_recipes;
 mod limits;
 mod listing;
 mod logs_and_metrics;
+mod mcp;
 mod memory;
 mod operators;
 mod ownership;

@@ -6,6 +6,7 @@ mod card;
 mod extended_card;
 mod hosting;
 mod javascript;
+mod mcp;
 mod prometheus;
 mod properties;
 mod proxy;

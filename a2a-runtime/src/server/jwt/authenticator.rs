@@ -184,4 +184,8 @@ impl Authenticator for Jwt {
     fn scheme(&self) -> SecurityScheme {
         SecurityScheme::Jwt
     }
+
+    fn authorization_server(&self) -> Option<&str> {
+        Some(&*self.issuer).filter(|issuer| issuer.starts_with("https://") || issuer.starts_with("http://"))
+    }
 }

@@ -27,6 +27,13 @@ const SETTINGS: &str = "
 const MIGRATIONS: &[&[&str]] =
     &[&[include_str!("format_1.sql"), sql::INDEXES_1], &[include_str!("format_2.sql"), sql::INDEXES_2]];
 
+/// Another server holds the file's lock.
+#[derive(Debug, thiserror::Error)]
+#[error("it is in use by another running server{whose}, so stop that one or set A2A_STORE to another file")]
+pub struct InUse {
+    whose: String,
+}
+
 /// The connection that writes, and the lock that keeps other servers off the file.
 pub fn open_for_writing(path: &Path) -> Result<(Connection, File)> {
     create_privately(path)?;
@@ -113,10 +120,7 @@ fn lock(path: &Path, connection: &Connection) -> Result<File> {
         Err(TryLockError::WouldBlock) => {
             let agent = connection.query_one(sql::IDENTITY, [], |row| row.get::<_, String>(0));
             let whose = agent.map(|agent| format!(" of the agent `{agent}`")).unwrap_or_default();
-            Err(format!(
-                "it is in use by another running server{whose}, so stop that one or set A2A_STORE to another file"
-            )
-            .into())
+            Err(InUse { whose }.into())
         }
     }
 }

@@ -22,5 +22,7 @@ mod wal;
 mod writer;
 mod writes;
 
+#[cfg(feature = "mcp")]
+pub(crate) use file::InUse;
 pub use store::SqliteStore;
 pub(crate) use url::sqlite_file;

@@ -2,6 +2,7 @@
 
 use crate::report::Sample;
 use a2a_tests::client::{Client, Json, relay, skill, text};
+use a2a_tests::mcp;
 use futures_util::future::join_all;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -34,18 +35,31 @@ impl Connection {
 
     /// The token counts only where the probe requires one.
     pub async fn post(&mut self, method: &str, params: impl Display) -> Incoming {
-        let headers = [
-            ("host", "localhost"),
-            ("content-type", "application/json"),
-            ("a2a-version", "1.0"),
-            ("authorization", self.authorization),
-        ];
-        let request = headers
-            .into_iter()
-            .fold(hyper::Request::post("/a2a"), |request, (name, value)| request.header(name, value));
         let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
+        self.post_to("/a2a", &[("a2a-version", "1.0")], body).await
+    }
+
+    async fn post_to(&mut self, path: &str, headers: &[(&str, &str)], body: String) -> Incoming {
+        let always =
+            [("host", "localhost"), ("content-type", "application/json"), ("authorization", self.authorization)];
+        let request = always
+            .iter()
+            .chain(headers)
+            .fold(hyper::Request::post(path), |request, (name, value)| request.header(*name, *value));
         self.sender.ready().await.unwrap();
         self.sender.send_request(request.body(body).unwrap()).await.unwrap().into_body()
+    }
+
+    async fn add_over_mcp(&mut self) {
+        let headers = [
+            ("accept", "application/json, text/event-stream"),
+            ("mcp-protocol-version", mcp::REVISION),
+            ("mcp-method", "tools/call"),
+            ("mcp-name", "add"),
+        ];
+        let call = mcp::request("tools/call", mcp::tool("add", json!({"a": 2, "b": 3})), &json!({}));
+        let reply = self.post_to("/mcp", &headers, call.to_string()).await.collect().await.unwrap().to_bytes();
+        assert_eq!(serde_json::from_slice::<Value>(&reply).unwrap()["result"]["structuredContent"]["sum"], 5);
     }
 
     pub async fn result(&mut self, method: &str, params: Value) -> Value {
@@ -75,6 +89,7 @@ impl Connection {
         let (task, expected) = match work {
             Work::Echo => (self.send(text("hello, agent")).await, "hello, agent"),
             Work::Pause => return assert_eq!(self.send(skill("greet", json!({}))).await.state(), "INPUT_REQUIRED"),
+            Work::AddOverMcp => return self.add_over_mcp().await,
             Work::Steps => (self.send(skill("steps", json!({"count": 3}))).await, "3 steps"),
             Work::WaitUntil(time) => return drop(self.start_timer(time.duration_since(Instant::now())).await),
             Work::Relay => (self.send(relay(json!({"skill": "echo", "text": "hello, agent"}))).await, "hello, agent"),
@@ -92,6 +107,7 @@ impl Connection {
 #[derive(Clone, Copy)]
 pub enum Work {
     Echo,
+    AddOverMcp,
     Greet,
     Pause,
     /// A job of three steps.

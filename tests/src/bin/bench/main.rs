@@ -20,10 +20,11 @@ use report::Report;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const SECTIONS: [&str; 15] = [
+const SECTIONS: [&str; 16] = [
     "requests",
     "latency",
     "sealing",
+    "mcp",
     "chunks",
     "review",
     "overload",
@@ -70,6 +71,7 @@ async fn main() {
             "requests" => requests::compare(&mut report).await,
             "latency" => requests::latency(&mut report).await,
             "sealing" => requests::sealing(&mut report).await,
+            "mcp" => requests::mcp(&mut report).await,
             "chunks" => scale::chunks(&mut report).await,
             "review" => scale::review(&mut report).await,
             "overload" => overload::peaks().await,

@@ -94,6 +94,15 @@ pub async fn sealing(report: &mut Report) {
     }
 }
 
+pub async fn mcp(report: &mut Report) {
+    let [mut plain, mut ours] = <[Figures; 2]>::default();
+    for _ in rounds() {
+        plain.measure(peer("mcp"), Work::AddOverMcp).await;
+        ours.measure(probe("memory"), Work::AddOverMcp).await;
+    }
+    report.target("`add` over MCP in memory against a plain `rmcp` server, CPU µs", &ours.cpu, &plain.cpu, 1.5);
+}
+
 /// The median µs to write one page over an old one, and sync it.
 fn sync_time() -> f64 {
     const PAGE: [u8; 4096] = [1; 4096];

@@ -1,0 +1,96 @@
+//! One request of a client: who sent it, what its client can do, and the engine's operations on its behalf.
+
+use super::sender::Sender;
+use crate::engine::Engine;
+use crate::engine::operations::{self, Events, Origin, Sent, to_task};
+use crate::lock;
+use crate::machine::access::Actor;
+use crate::protocol::{Configuration, Message, Part, Result, Role, SendRequest, Task, TaskRequest};
+use crate::random;
+use http::request::Parts;
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
+use std::sync::Arc;
+
+pub struct Request<'a> {
+    pub engine: &'a Arc<Engine>,
+    pub context: RequestContext<RoleServer>,
+    pub sender: Arc<Sender>,
+    /// Whether it is of revision 2026-07-28 or later, in which a call returns to ask for input, and is then made again.
+    pub is_stateless: bool,
+    pub shows_forms: bool,
+    pub follows_tasks: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(engine: &'a Arc<Engine>, context: RequestContext<RoleServer>) -> Self {
+        let over_http = || context.extensions.get::<Parts>()?.extensions.get();
+        let sender: &Arc<Sender> = over_http().or(context.extensions.get()).expect("each transport names the sender");
+        let is_stateless = context.protocol_version().is_some_and(|version| !version.has_initialize());
+        let capabilities = context.client_capabilities().unwrap_or_default();
+        Self {
+            engine,
+            sender: sender.clone(),
+            is_stateless,
+            follows_tasks: is_stateless && capabilities.supports_tasks(),
+            shows_forms: capabilities.elicitation.is_some_and(|elicitation| elicitation.supports_form()),
+            context,
+        }
+    }
+
+    pub async fn send_streaming(&self, message: Message) -> Result<Events> {
+        let mut memory = lock(&self.sender.memory).pop().unwrap_or_else(|| self.reservation());
+        operations::send_streaming(self.engine, self.origin(), &mut memory, send_request(message)).await
+    }
+
+    /// Returns once the message has been accepted.
+    pub async fn send(&self, message: Message) -> Result<Sent> {
+        operations::send(self.engine, self.origin(), &mut self.reservation(), send_request(message)).await
+    }
+
+    /// The task without its history. Its memory stays reserved for the reply.
+    pub async fn get(&self, task: &str) -> Result<Task> {
+        lock(&self.sender.memory).clear();
+        let mut memory = self.reservation();
+        let task = operations::get(self.engine, &self.actor(), &mut memory, task_request(task)).await?;
+        lock(&self.sender.memory).push(memory);
+        to_task(task)
+    }
+
+    pub async fn subscribe(&self, task: &str) -> Result<Events> {
+        operations::subscribe(self.engine, &self.actor(), &mut self.reservation(), task_request(task)).await
+    }
+
+    pub async fn cancel(&self, task: &str) -> Result<()> {
+        operations::cancel(self.engine, &self.actor(), &mut self.reservation(), task_request(task)).await.map(drop)
+    }
+
+    fn actor(&self) -> Actor {
+        Actor::Caller(self.sender.caller.clone())
+    }
+
+    fn reservation(&self) -> crate::engine::Reservation {
+        self.engine.memory.reservation(&self.sender.caller)
+    }
+
+    fn origin(&self) -> Origin {
+        let mut extensions = self.context.extensions.get::<Parts>().map(|http| http.extensions.clone());
+        // A step can outlast its request, and must not hold on to the reply's memory.
+        extensions.as_mut().map(|extensions| extensions.remove::<Arc<Sender>>());
+        Origin { extensions: extensions.unwrap_or_default(), losses: self.sender.losses.clone(), ..self.actor().into() }
+    }
+}
+
+/// MCP has no way to send a message again, so its id is not a UUID, for which the engine would keep a receipt.
+pub fn message(parts: Vec<Part>) -> Message {
+    Message { message_id: format!("mcp-{}", random::id()), role: Role::User, parts, ..Message::default() }
+}
+
+fn send_request(message: Message) -> SendRequest {
+    let configuration = Configuration { history_length: Some(0), return_immediately: true, ..Configuration::default() };
+    SendRequest { message: Some(message), configuration, ..SendRequest::default() }
+}
+
+fn task_request(task: &str) -> TaskRequest {
+    TaskRequest { id: task.into(), history_length: Some(0), ..TaskRequest::default() }
+}

@@ -1,0 +1,151 @@
+//! Tasks that wait, and requests that are closed.
+
+use super::common::*;
+
+fn of(task: &Value) -> Value {
+    json!({"taskId": task["taskId"]})
+}
+
+async fn until(mcp: &Mcp, task: &Value, status: &str) -> Value {
+    eventually(status, async || Some(mcp.result("tasks/get", of(task)).await).filter(|now| now["status"] == status))
+        .await
+}
+
+#[tokio::test]
+async fn a_wait_is_an_mcp_task_that_survives_a_kill() {
+    let (mut probe, client) = started().await;
+    let task = Mcp::new(&client).with_tasks().call(&tool("shipment", json!({"key": "k"}))).await;
+    assert_eq!((&task["resultType"], &task["status"]), (&json!("task"), &json!("working")));
+    assert!(task["createdAt"].string() <= task["lastUpdatedAt"].string() && task["statusMessage"].is_string());
+    let client = probe.restart().await;
+    client.post("/signals/k", json!("here")).await;
+    assert_eq!(said(&until(&Mcp::new(&client).with_tasks(), &task, "completed").await["result"]), "here");
+}
+
+#[tokio::test]
+async fn another_s_approval_is_a_task_that_a2a_can_list_approve_and_cancel() {
+    let (effects, client, mcp) = served_with_auth().await;
+    let mcp = mcp.with_tasks().with_forms();
+    let task = mcp.call(&targeted("release")).await;
+    assert_eq!(mcp.caller("b").rpc("tasks/get", of(&task)).await.code(), -32602);
+    let listed = latest(&client.caller("c")).await.unwrap();
+    assert_eq!((&task["status"], &task["taskId"]), (&json!("working"), &listed["id"]));
+    client.caller("c").answer(&listed, "yes").await;
+    assert_eq!(said(&until(&mcp, &task, "completed").await["result"]), "released x");
+
+    let task = mcp.call(&targeted("release")).await;
+    client.on("CancelTask", &json!({"id": task["taskId"]})).await;
+    until(&mcp, &task, "cancelled").await;
+    let task = mcp.call(&targeted("release")).await;
+    for _ in 0..2 {
+        mcp.result("tasks/cancel", of(&task)).await;
+    }
+    assert_eq!(latest(&client).await.unwrap().state(), "CANCELED");
+    assert_eq!(effects.words(), ["release"]);
+}
+
+#[tokio::test]
+async fn an_approver_can_answer_in_a_form() {
+    let (_, _, mcp) = served_with_auth().await;
+    let task = mcp.with_tasks().call(&targeted("release")).await;
+    let (approver, call) = (mcp.caller("c").with_forms(), tool("continue_task", of(&task)));
+    let asking = approver.call(&call).await;
+    assert!(form(&asking).1["message"].string().ends_with("\"a\" asks."));
+    assert!(said(&approver.call(&again(&call, &asking, grant())).await).starts_with("You have granted"));
+    assert_eq!(said(&mcp.call(&call).await), "released x");
+}
+
+#[tokio::test]
+async fn a_question_of_a_task_is_answered_by_an_update() {
+    struct Slow;
+
+    #[a2a_agent]
+    impl Slow {
+        /// Waits, and then asks.
+        #[skill]
+        fn ponder(&self) -> Step<u8> {
+            SlowContinuation::woke().wait_for(Signal::new("go"))
+        }
+
+        #[resume]
+        fn woke(&self, #[signal] _go: bool) -> Step<u8> {
+            SlowContinuation::told().ask("How many?")
+        }
+
+        #[resume]
+        fn told(&self, #[answer] count: u8) -> u8 {
+            count
+        }
+    }
+
+    let (client, handle) = serve(Server::new(Slow).mcp()).await;
+    let mcp = Mcp::new(&client).with_tasks().with_forms();
+    let task = mcp.call(&tool("ponder", json!({}))).await;
+    handle.signal(Signal::new("go"), true).await.unwrap();
+    let asking = until(&mcp, &task, "input_required").await;
+    let update = async |key: &str, response| {
+        mcp.rpc("tasks/update", of(&task).with("inputResponses", json!({key: response}))).await
+    };
+    let key = form(&asking).0;
+    assert!(update(key, accept(json!({"count": 999}))).await["error"]["message"].string().contains("`count`"));
+    for (key, ignored) in [("other", action("decline")), (key, action("cancel"))] {
+        assert!(update(key, ignored).await["result"].is_object());
+    }
+    assert_eq!(mcp.result("tasks/get", of(&task)).await, asking);
+    update(key, accept(json!({"count": 3}))).await;
+    assert_eq!(until(&mcp, &task, "completed").await["result"]["structuredContent"], 3);
+}
+
+#[tokio::test]
+async fn other_clients_wait_a_little_and_are_then_told_how_to_check() {
+    let (_, client, mcp) = served(|server| server).await;
+    assert_eq!(said(&mcp.call(&tool("later", json!({"ms": 1}))).await), "woke");
+    let waiting = mcp.call(&tool("shipment", json!({"key": "k"}))).await;
+    let task = &waiting["structuredContent"]["unfinished"];
+    assert!(said(&waiting).contains("`check_task`") && said(&waiting).contains(task["taskId"].string()));
+    assert_eq!(mcp.call(&tool("check_task", of(task))).await, waiting);
+    client.post("/signals/k", json!("here")).await;
+    assert_eq!(said(&mcp.call(&tool("continue_task", of(task))).await), "here");
+    assert_eq!(said(&mcp.call(&tool("check_task", of(task))).await), "here");
+}
+
+#[tokio::test]
+async fn a_closed_request_cancels_a_task_that_its_caller_could_not_find_again() {
+    let (_, client, mcp) = served_with_auth().await;
+    let call = tool("reserve", json!({"then": "sleep"}));
+    tokio::select! {
+        result = mcp.call(&call) => panic!("{result}"),
+        _ = until_latest_is(&client, "WORKING") => {}
+    }
+    until_latest_is(&client, "CANCELED").await;
+}
+
+#[tokio::test]
+async fn a_closed_request_leaves_a_task_to_which_its_caller_has_a_way_back() {
+    struct Held(std::sync::Arc<tokio::sync::Notify>);
+
+    #[a2a_agent]
+    impl Held {
+        /// Goes on when the test lets it.
+        #[skill(approval = caller)]
+        async fn hold(&self) -> &'static str {
+            self.0.notified().await;
+            "let go"
+        }
+    }
+
+    let gate = std::sync::Arc::new(tokio::sync::Notify::new());
+    let client = serve(Server::new(Held(gate.clone())).authenticator(tokens()).mcp()).await.0.caller("a");
+    let (mcp, call) = (Mcp::new(&client).with_forms(), tool("hold", json!({})));
+    let granting = again(&call, &mcp.call(&call).await, grant());
+    tokio::select! {
+        result = mcp.call(&granting) => panic!("{result}"),
+        _ = until_latest_is(&client, "WORKING") => {}
+    }
+    let let_go = async {
+        // Time for a cancel to land, if there were one.
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        gate.notify_one();
+    };
+    assert_eq!(said(&tokio::join!(mcp.call(&granting), let_go).0), "let go");
+}
