@@ -7,7 +7,7 @@ import { after, test } from "node:test";
 import { chromium } from "playwright-core";
 
 /** Far longer than anything takes, so that it only ends a test that would hang. */
-const PATIENCE = 90_000;
+const PATIENCE = Number(process.env.PLAYGROUND_PATIENCE ?? 90_000);
 
 const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
 assert(executablePath, "chromium is not on PATH");

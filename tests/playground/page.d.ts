@@ -12,13 +12,42 @@ interface Part {
   metadata?: Record<string, any>;
 }
 
-interface Message {
-  messageId: string;
-  role: "ROLE_USER" | "ROLE_AGENT";
+interface Content {
   parts: Part[];
   taskId?: string;
   contextId?: string;
-  metadata?: { skill?: string; continuation?: { kind: string; effectId: string } };
+  metadata?: {
+    skill?: string;
+    resume?: object;
+    continuation?: { kind: string; tool: string; effectId: string };
+    expiresAt?: string;
+    needsReplay?: boolean;
+    askedBy?: string;
+    waitsFor?: { scope?: string; id?: string };
+    peer?: string;
+    files?: FileParameter[];
+    accepts?: string[];
+    wait?: { kind: string; until?: string };
+    answered?: { outcome: string };
+  };
+}
+
+interface Message extends Content {
+  messageId: string;
+  role: "ROLE_USER" | "ROLE_AGENT";
+}
+
+interface FileParameter {
+  name: string;
+  description?: string;
+  isList: boolean;
+  least: number;
+}
+
+interface Overview {
+  owner?: string;
+  skill?: string;
+  owedCleanUps?: { count: number }[];
 }
 
 interface Artifact {
@@ -31,12 +60,15 @@ interface Evidence {
   step: string;
   stage: string;
   outcome: string;
+  canceled?: boolean;
   by?: string;
+  peer?: string;
 }
 
 interface TaskStatus {
   state: string;
   message?: Message;
+  timestamp?: string;
 }
 
 interface Task {
@@ -45,11 +77,12 @@ interface Task {
   status: TaskStatus;
   history?: Message[];
   artifacts?: Artifact[];
-  metadata?: { evidence?: Evidence[]; error?: { code: string; data?: unknown } };
+  metadata?: { evidence?: Evidence[]; error?: { code: string; data?: unknown }; overview?: Overview };
 }
 
 interface StreamEvent {
   task?: Task;
+  message?: Message;
   statusUpdate?: { status: TaskStatus; metadata?: { evidence?: Evidence | Evidence[] } };
   artifactUpdate?: { artifact: Artifact; append?: boolean };
 }
@@ -58,10 +91,11 @@ interface Skill {
   id: string;
   name: string;
   description: string;
+  inputModes: string[];
 }
 
 interface SchemaParams {
-  skills: { skillId: string; canonicalInputMode: string }[];
+  skills: { skillId: string; canonicalInputMode: string; files?: FileParameter[]; transient?: boolean }[];
   schemas: { mediaType: string; schema: Schema }[];
 }
 
@@ -90,6 +124,7 @@ interface Schema {
   prefixItems?: Schema[];
   properties?: Record<string, Schema>;
   required?: string[];
+  then?: Schema;
   additionalProperties?: Schema | boolean;
   unevaluatedProperties?: Schema | boolean;
   patternProperties?: Record<string, Schema>;
@@ -97,8 +132,76 @@ interface Schema {
 
 // The page's own.
 
+type Params = { message?: Message } & Record<string, unknown>;
+
+interface Stream {
+  events: AsyncIterable<StreamEvent>;
+  /** Closes it. */
+  stream: AbortController;
+}
+
+interface Kept<T> {
+  get(): T | undefined;
+  set(value: T): void;
+}
+
+/** A row of the list of tasks. */
+interface Summary {
+  id: string;
+  title: string;
+  owner?: string;
+  state: string;
+  since: string;
+  group: string;
+  hasEnded: boolean;
+}
+
+/** Where an answer gets the arguments of a `transient` skill. */
+interface Replay {
+  fields: HTMLElement[];
+  /** Nothing if a field is wrong, which the form then says. */
+  content(): Promise<Content | undefined>;
+}
+
+interface Draft extends Replay {
+  tools: HTMLElement[];
+  isTransient: boolean;
+  /** What a reload needs to show it again. */
+  save(): unknown;
+  refuse(summary: string, violations: Violation[]): void;
+  /** Whether it has a field to focus. */
+  focus(): boolean;
+}
+
+interface FormState {
+  schema: string;
+  fields: unknown;
+  /** Set while the raw JSON is shown. */
+  raw?: string;
+}
+
+/** How one kind of pause is answered. */
+interface Controls {
+  title: string;
+  /** Of what there is to fill in. */
+  schema?: Schema;
+  /** Enter in a field picks the first. */
+  choices: Choice[];
+  /** Whether Enter in a field picks nothing. */
+  needsClick?: boolean;
+}
+
+interface Choice {
+  label: string;
+  answer(read: () => any): any;
+  /** Whether it sends nothing of what has been filled in. */
+  dropsFields?: boolean;
+}
+
 interface Call {
   method: string;
+  /** The skill that it calls, or else what kind of message it sends. */
+  subject: string;
   url: string;
   headers: Record<string, string>;
   /** Where the token goes, if the agent takes one. */
@@ -119,11 +222,16 @@ interface Field {
   hint: string;
   placeholder: string;
   required: boolean;
+  /** The type of its input, if it has one of its own. */
+  control?: string;
   choices?: { label: string; json: string }[];
 }
 
 interface FormSchema {
   "x-field": Field;
+  properties?: Record<string, FormSchema>;
+  items?: FormSchema;
+  oneOf?: FormSchema[];
 }
 
 interface Mistake {
@@ -141,13 +249,14 @@ interface Instance {
   value: string;
   children: Instance[];
   activeInstance?: Instance;
-  ui: { control: { messages: HTMLElement; input?: HTMLElement } };
+  ui: { control: { messages: HTMLElement; input?: HTMLInputElement } };
 }
 
 // What browsers have and TypeScript's library lacks.
 
 interface JSON {
   rawJSON(text: string): unknown;
+  isRawJSON(value: unknown): boolean;
 }
 
 interface Window {

@@ -1,50 +1,13 @@
-// Run by tests/tests/playground.rs, which serves the agents.
+// Forms, pauses and streams, on one page.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
+import {
+  button, field, fill, group, hasFocus, output, pages, problemOf, reaches, send, shows, type, useToken,
+} from "./actions.js";
 import { pageTest } from "./browser.js";
-
-const pages = JSON.parse(process.env.PLAYGROUND_PAGES);
-
-const button = (scope, name) => scope.getByRole("button", { name, exact: true });
-const field = (scope, name) => scope.getByLabel(new RegExp(`^${name}( optional)?$`));
-const group = (page, name) => page.getByRole("group", { name });
-const reaches = (page, state) => page.locator(`#state[data-state="${state}"]`).waitFor();
-const shows = (page, text) => page.locator("#task").getByText(text).first().waitFor();
-const hasFocus = (locator) => locator.and(locator.page().locator(":focus")).waitFor();
-
-async function fill(page, skill, values = {}) {
-  await button(page.getByRole("navigation"), skill).click();
-  for (const [name, value] of Object.entries(values)) await field(page, name).fill(value);
-}
-
-async function send(page, skill, values) {
-  await fill(page, skill, values);
-  await button(page, "Send").click();
-}
-
-async function output(page) {
-  await reaches(page, "completed");
-  return page.getByRole("region", { name: "Artifact output" }).locator("pre").textContent();
-}
-
-/** What a screen reader says of a field that has been refused. */
-async function problemOf(input) {
-  await input.and(input.page().locator("[aria-invalid]")).waitFor();
-  return input.evaluate((node) => node.ariaDescribedByElements[0].textContent);
-}
-
-/** Presses Tab for each `\t`, which the driver would insert as a character. */
-async function type(page, keys) {
-  for (const key of keys) await page.keyboard.press(key === "\t" ? "Tab" : key);
-}
-
-async function useToken(page, token) {
-  await field(page, "Token").fill(token);
-  await button(page, "Use token").click();
-}
 
 pageTest("a form runs its skill wherever the page is mounted", async (open) => {
   for (const url of pages.mounted) {
@@ -95,7 +58,7 @@ pageTest("lists, variants and maps are sent as entered, and empty optional field
     await button(group(page, "lines"), "Add item").click();
     await type(page, `${sku}\t${count}`);
   }
-  await button(group(page, "lines"), "Delete item").first().click();
+  await button(group(page, "lines"), "Delete item 1").click();
   await button(group(page, "parcels"), "Add item").click();
   await field(page, "delivery").selectOption("courier");
   await field(page, "street").fill("High St");
@@ -197,7 +160,7 @@ pageTest("markup from the agent or the caller is shown as text", async (open) =>
   const page = await open(pages.shapes);
   await fill(page, "markup");
   await button(page, "Add item").click();
-  await field(page, "Item").selectOption("<i>loud</i>");
+  await field(page, "Item 1").selectOption("<i>loud</i>");
   await button(page, "Send").click();
   await shows(page, "<h1>Sure?</h1>");
   await field(page, "text").fill("<svg onload=alert(1)>");
@@ -229,7 +192,7 @@ pageTest("an approver opens a task by its id, and the owner sees the result", as
   const owner = await open(pages.guarded);
   await useToken(owner, "token-a");
   await send(owner, "release", { target: "v1" });
-  await shows(owner, "holds the scope `approve`");
+  await shows(owner, "This is for a holder of approve.");
   await owner.reload();
   await reaches(owner, "input required");
 

@@ -96,9 +96,10 @@ impl Allowance {
     }
 
     fn refusal(&self, account: Account, cost: u64) -> Verdict {
-        let renewal = self.renewal(account).map(|time| format!(" It is renewed at {time}.")).unwrap_or_default();
+        let renewal =
+            self.renewal(account).map_or("It is not renewed.".into(), |time| format!("It is renewed at {time}."));
         Verdict::Refused(format!(
-            "This step costs {cost}, which is more than is left of your allowance of {}.{renewal}",
+            "This step costs {cost}, which is more than is left of your allowance of {}. {renewal}",
             self.limit
         ))
     }

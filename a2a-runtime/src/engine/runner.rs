@@ -18,6 +18,7 @@ use crate::machine::job::{Terms, Work};
 use crate::machine::step::{self, Charged, Ended, Ran};
 use crate::machine::{Job, Transition, emit, visit};
 use crate::protocol::{Result, Stage};
+use crate::store::Uuid;
 use crate::task::call::Call;
 use crate::task::change::{Change, NextVersion};
 use crate::task::delegation::Leg;
@@ -28,6 +29,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tracing::{Instrument, Span};
@@ -49,6 +51,8 @@ pub struct Requester {
     pub memory: Reservation,
     /// If it is the background work.
     pub turn: Option<Turn>,
+    /// Hears the task's id once the transition is committed.
+    pub committed: Option<mpsc::Sender<Uuid>>,
 }
 
 /// Commits a transition that no request waits on, and runs its job.
@@ -82,6 +86,9 @@ pub async fn launch(
             Ok(true) => drop(version),
             Ok(false) => return Ok(None),
             Err(fault) => return Err(Box::pin(runner.after_failed_commit(version, job, fault)).await),
+        }
+        if let Some(committed) = requester.committed {
+            _ = committed.try_send(task);
         }
         match job {
             Some(job) if requester.waits => runner.run(job).await,

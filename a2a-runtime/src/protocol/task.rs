@@ -261,6 +261,9 @@ pub struct Evidence {
     pub stage: Stage,
     /// How that part went.
     pub outcome: Outcome,
+    /// Whether it has failed only because its task was canceled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub canceled: bool,
     /// The step's effect id.
     pub effect_id: String,
     /// Who answered: a caller's id, `anonymous` or `host`. An id that could be mistaken for those is `caller:<id>`.

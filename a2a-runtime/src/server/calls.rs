@@ -180,7 +180,7 @@ async fn dispatch(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
     let mut sending = |actor| {
         let send = params.parse::<SendParams>()?.checked()?;
         let (extensions, losses) = (std::mem::take(&mut request.extensions), Losses::of(body));
-        Ok::<_, Error>((Origin { actor, extensions, structured_input, losses, v0_3 }, send))
+        Ok::<_, Error>((Origin { actor, extensions, structured_input, losses, v0_3, follower: None }, send))
     };
     let output = match operation {
         Operation::Send => {

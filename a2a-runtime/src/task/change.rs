@@ -133,13 +133,24 @@ impl Change {
     }
 
     pub fn add_evidence(&mut self, step: &str, stage: Stage, outcome: Outcome, effect: Uuid, by: Option<&str>) {
-        self.add_numbered(EvidenceEntry { seq: 0, step, stage, outcome, effect, by, peer: None, peer_task: None });
+        self.add_numbered(EvidenceEntry {
+            seq: 0,
+            step,
+            stage,
+            outcome,
+            effect,
+            by,
+            peer: None,
+            peer_task: None,
+            canceled: None,
+        });
     }
 
     /// `step` is the method that waits for the leg.
     pub fn add_leg_evidence(&mut self, step: &str, leg: &Leg, outcome: Outcome) {
         let (stage, peer, peer_task) = (Stage::Delegate, Some(&*leg.peer), leg.task_id());
-        self.add_numbered(EvidenceEntry { seq: 0, step, stage, outcome, effect: leg.id, by: None, peer, peer_task });
+        let (effect, by, canceled) = (leg.id, None, None);
+        self.add_numbered(EvidenceEntry { seq: 0, step, stage, outcome, effect, by, peer, peer_task, canceled });
     }
 
     /// An item's number counts those that were left out too, so a gap shows how many they were.
@@ -155,10 +166,15 @@ impl Change {
 
     /// Adds evidence of how the running stage went, if there is one.
     pub fn add_stage_evidence(&mut self, outcome: Outcome) {
-        if let Some(running) = self.record.running().filter(|running| running.stage != Stage::Delegate).cloned() {
+        if let Some(running) = self.running_stage() {
             self.add_evidence(&running.step, running.stage, outcome, running.effect, None);
             self.left_out = self.is_in_long_row().then(|| Box::new((running, outcome)));
         }
+    }
+
+    /// A visit to peers is the runtime's own step, and has no evidence.
+    fn running_stage(&self) -> Option<Running> {
+        self.record.running().filter(|running| running.stage != Stage::Delegate).cloned()
     }
 
     /// Adds an edit of an item. The insertion and the deletion of one item undo each other.
@@ -212,10 +228,14 @@ impl Change {
     pub fn cancel_by(&mut self, by: Option<&str>, why: Why, reason: Option<&str>) {
         self.abandon(why);
         self.cancel_peers();
-        self.add_stage_evidence(Outcome::Failed);
+        self.end_row();
+        if let Some(Running { step, stage, effect, .. }) = self.running_stage() {
+            let (step, outcome, canceled) = (&*step, Outcome::Failed, Some(true));
+            let (by, peer, peer_task) = (None, None, None);
+            self.add_numbered(EvidenceEntry { seq: 0, step, stage, outcome, effect, by, peer, peer_task, canceled });
+        }
         if by.is_some() {
             let step = self.record.skill.clone().unwrap_or_else(|| Target::Model.name().into());
-            self.end_row();
             self.add_evidence(
                 &step,
                 Stage::Cancel,

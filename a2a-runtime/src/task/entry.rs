@@ -139,12 +139,18 @@ pub struct EvidenceEntry<'a> {
     pub peer: Option<&'a str>,
     #[b(7)]
     pub peer_task: Option<&'a str>,
+    /// An `Option`, so that nothing is stored for any other item.
+    #[n(8)]
+    pub canceled: Option<bool>,
 }
 
 impl From<&EvidenceEntry<'_>> for Evidence {
-    fn from(&EvidenceEntry { seq, step, stage, outcome, effect, by, peer, peer_task }: &EvidenceEntry) -> Self {
+    fn from(
+        &EvidenceEntry { seq, step, stage, outcome, effect, by, peer, peer_task, canceled }: &EvidenceEntry,
+    ) -> Self {
+        let canceled = canceled.unwrap_or_default();
         let [by, peer, peer_task_id] = [by, peer, peer_task].map(|text| text.map(Into::into));
-        Self { seq, step: step.into(), stage, outcome, effect_id: effect.into(), by, peer, peer_task_id }
+        Self { seq, step: step.into(), stage, outcome, canceled, effect_id: effect.into(), by, peer, peer_task_id }
     }
 }
 

@@ -112,10 +112,13 @@ fn entries() -> Vec<(&'static str, Entry<'static>)> {
         by: Some("b"),
         peer: Some("p"),
         peer_task: Some("t"),
+        canceled: None,
     };
+    let canceled = EvidenceEntry { canceled: Some(true), ..evidence };
     let turn = ModelTurn { text: "t".into(), calls: vec![model_call()], provider_state: json!(["s"]) };
     vec![
         ("Message", Entry::Message(message)),
+        ("Evidence of a cancel", Entry::Evidence(canceled)),
         ("Status", status(Some(message), Some(Json(r#"{"code":"c","message":"m"}"#)))),
         ("Status(bare)", status(None, None)),
         ("Progress", Entry::Progress { at: time(), message }),

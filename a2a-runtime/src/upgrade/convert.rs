@@ -133,6 +133,7 @@ fn entries(old: Vec<old::Entry>, end: u64) -> Result<Entries, Unreadable> {
                 by,
                 peer: None,
                 peer_task: None,
+                canceled: None,
             }),
             old::Entry::Call(json) => Entry::Call(Box::new(Cow::Owned(call(json)?))),
             old::Entry::RequestMetadata(metadata) => Entry::RequestMetadata(Json(metadata)),

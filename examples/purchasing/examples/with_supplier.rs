@@ -9,7 +9,9 @@ async fn main() -> Result<(), BoxError> {
     let supplying = tokio::spawn(supplier.serve());
     if let Some(address) = handle.address().await {
         eprintln!("Each party's bearer token is its name: clerk, manager, director, operator or supplier.");
-        purchasing::host::server(&format!("http://{address}"), str::to_owned).await?.serve().await?;
+        let server = purchasing::host::server(&format!("http://{address}"), str::to_owned).await?;
+        tokio::spawn(purchasing::warehouse::ship_orders(server.handle()));
+        server.serve().await?;
     }
     Ok(supplying.await??)
 }

@@ -7,6 +7,7 @@ mod books;
 pub mod fulfilment;
 pub mod host;
 mod metrics;
+pub mod warehouse;
 pub mod webhook;
 
 /// Calls of the supplier, generated from `cards/supplier.json`.

@@ -26,6 +26,7 @@ use crate::task::record::Record;
 use crate::task::snapshot::{Snapshot, View};
 use serde::Serialize;
 use std::sync::Arc;
+use tokio::sync::mpsc;
 
 /// What a binding knows of a request, beyond its parameters.
 pub struct Origin {
@@ -38,6 +39,9 @@ pub struct Origin {
     pub losses: Losses,
     /// Whether it came in A2A 0.3, in which its push notifications are then sent.
     pub v0_3: bool,
+    /// Set by a binding that follows a task through its waits by itself, so that `send` returns at one. It hears the
+    /// task's id as soon as the message is committed.
+    pub follower: Option<mpsc::Sender<Uuid>>,
 }
 
 impl From<Actor> for Origin {
@@ -48,6 +52,7 @@ impl From<Actor> for Origin {
             structured_input: false,
             losses: Losses::default(),
             v0_3: false,
+            follower: None,
         }
     }
 }
@@ -99,6 +104,7 @@ pub(super) struct Intake<'a> {
     pub view: View,
     /// Whether the reply waits for a pause or the end.
     pub waits: bool,
+    pub follower: Option<mpsc::Sender<Uuid>>,
     pub receipt: Option<Receipt>,
     /// The task that the message answers, and the effect id of the pause at which it first found that task.
     pub first_met: Option<(Uuid, Option<Uuid>)>,
@@ -273,10 +279,8 @@ impl Intake<'_> {
         }
         let memory = memory.split_off(memory.bytes() - for_request);
         let (watch, waits) = (engine.tasks.hub.watch(task), self.waits && access != Access::Approver);
-        let Some(record) = launch(engine, next, &watch, Requester { extensions, waits, memory, turn: None }).await?
-        else {
-            return Ok(None);
-        };
+        let requester = Requester { extensions, waits, memory, turn: None, committed: self.follower.clone() };
+        let Some(record) = launch(engine, next, &watch, requester).await? else { return Ok(None) };
         Ok(Some(match record.past_answers.last().filter(|_| access == Access::Approver) {
             Some(answer) => Accepted::Answered(Sent::Task { task: Snapshot::of_answer(&record, answer).into() }),
             None => Accepted::Task { record, watch, began_step },

@@ -31,7 +31,7 @@ pub fn send<'a>(
         };
         let (id, view, waits) = (record.id, intake.view, intake.waits);
         // A wait can last for weeks, and the host may have other pauses to answer.
-        let returns_at_a_wait = matches!(intake.actor, Actor::Host);
+        let returns_at_a_wait = matches!(intake.actor, Actor::Host) || intake.follower.is_some();
         drop(intake);
         while waits && (record.running().is_some() || (record.state == TaskState::Working && !returns_at_a_wait)) {
             record = watch.after(record.version).await.map_err(|fault| fault.interrupting(id))?;
@@ -63,7 +63,7 @@ pub async fn send_streaming(
 
 fn intake(engine: &Arc<Engine>, origin: Origin, request: SendRequest) -> Result<Box<Intake<'_>>> {
     let SendRequest { tenant, message, configuration, metadata } = request;
-    let Origin { actor, extensions, structured_input, losses, v0_3 } = origin;
+    let Origin { actor, extensions, structured_input, losses, v0_3, follower } = origin;
     let view = View::with_history("configuration.historyLength", configuration.history_length)?;
     check_tenant(tenant.as_ref())?;
     let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
@@ -87,6 +87,7 @@ fn intake(engine: &Arc<Engine>, origin: Origin, request: SendRequest) -> Result<
         push: push.map(|config| (config, v0_3)),
         waits: !configuration.return_immediately,
         first_met: None,
+        follower,
         engine,
         actor,
         extensions,

@@ -20,6 +20,7 @@ pub enum Response {
 pub fn from_form(request: &Request, question: &Question, filled: ElicitResult, call: Option<&Message>) -> Response {
     let Question { pause, .. } = question;
     let answer = match filled.action {
+        _ if !request.shows_forms => Err("this client has not said that it shows forms".into()),
         ElicitationAction::Accept => question.read(filled.content, &request.engine.setup.limits),
         ElicitationAction::Decline if pause.kind == PauseKind::Approval => Ok(json!({"granted": false})),
         // An approver cannot cancel another's task.

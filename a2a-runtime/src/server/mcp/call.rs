@@ -4,23 +4,21 @@ use super::answer::{self, Response};
 use super::elicit::elicit;
 use super::form::Question;
 use super::request::Request;
-use super::standing::{Standing, words};
+use super::standing::Standing;
 use super::tools::{Named, Tools, call_of};
+use super::watcher::Watcher;
 use super::{request_state, result, tasks};
 use crate::engine::operations::Events;
-use crate::protocol::{Error, ErrorKind, Event, Message, Result, StatusUpdate, Task, TaskStatus};
+use crate::protocol::{Error, ErrorKind, Event, Message, Result, Task};
+use futures_util::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CreateTaskResult, ElicitResult, InputRequiredResult, JsonObject,
-    ProgressNotificationParam,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::time::Duration;
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::mpsc;
 
-/// How long a call stays open once its task waits, for a client that cannot follow tasks.
-const SHORT_WAIT: Duration = Duration::from_secs(5);
 /// A client that fills in forms by itself could give the same bad answer for ever.
 const MOST_TRIES_OF_A_FORM: u32 = 10;
 
@@ -41,7 +39,6 @@ struct Answering {
 
 /// What a call does next.
 enum Next {
-    /// Reads events until the task asks, ends or has waited long enough.
     Follow(Events),
     Look,
     /// Acts on a task that is known. The text says what was wrong with the last answer.
@@ -56,9 +53,7 @@ pub struct Call<'a> {
     named: Named<'a>,
     /// Empty until the task is known.
     task: String,
-    /// When to stop waiting, once the task has begun to wait.
-    deadline: Option<Instant>,
-    reports: u32,
+    watcher: Watcher<'a>,
     /// The last pause whose form was put, and how often.
     tries: (String, u32),
 }
@@ -71,8 +66,7 @@ impl<'a> Call<'a> {
             params,
             named,
             task: String::new(),
-            deadline: None,
-            reports: 0,
+            watcher: Watcher::new(request),
             tries: Default::default(),
         }
     }
@@ -81,7 +75,7 @@ impl<'a> Call<'a> {
     pub async fn run(mut self, asked: Option<(&str, &str)>) -> Result<CallToolResponse> {
         let (request, has_way_back) = (self.request, asked.is_some() || !matches!(self.named, Named::Skill(_)));
         let first = match asked {
-            Some((task, pause)) => self.come_back(task, pause).await?,
+            Some((task, pause)) => Box::pin(self.come_back(task, pause)).await?,
             None => self.begin().await?,
         };
         if let Some(response) = request.context.ct.run_until_cancelled(self.go_on(first)).await {
@@ -102,10 +96,11 @@ impl<'a> Call<'a> {
                 Ok(self.finish(task))
             }
             Named::Resume => {
-                (self.task, self.deadline) = (self.parse::<OfATask>()?.task_id, Some(Instant::now() + SHORT_WAIT));
+                self.task = self.parse::<OfATask>()?.task_id;
+                self.watcher.note(&Standing::Waits);
                 Ok(Next::Look)
             }
-            Named::Answer => self.answer(self.parse()?).await,
+            Named::Answer => Box::pin(self.answer(self.parse()?)).await,
         }
     }
 
@@ -147,7 +142,7 @@ impl<'a> Call<'a> {
     async fn go_on(&mut self, mut next: Next) -> Result<CallToolResponse> {
         loop {
             next = match next {
-                Next::Follow(events) => self.follow(events).await?,
+                Next::Follow(events) => Box::pin(self.watcher.follow(events)).await.map(|()| Next::Look)?,
                 Next::Look => Next::Consider(self.request.get(&self.task).await?.into(), None),
                 Next::Consider(task, problem) => self.consider(*task, problem).await?,
                 Next::Return(response) => return Ok(*response),
@@ -156,15 +151,15 @@ impl<'a> Call<'a> {
     }
 
     async fn consider(&mut self, task: Task, problem: Option<String>) -> Result<Next> {
-        let standing = Standing::of(&task.status, &self.request.sender.caller);
-        self.note_wait(&standing);
+        let standing = self.request.standing(&task);
+        self.watcher.note(&standing);
         match standing {
             Standing::Asks(pause) if self.request.shows_forms && (!pause.needs_replay || self.has_first_call()) => {
                 let question = Question::of(&task, *pause).again(problem);
                 Box::pin(self.ask(task, question)).await
             }
             Standing::Asks(_) | Standing::Ended => Ok(self.finish(task)),
-            Standing::Runs | Standing::Waits if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
+            Standing::Runs | Standing::Waits if self.watcher.has_waited_enough() => {
                 Ok(match self.request.follows_tasks {
                     true => Next::Return(Box::new(CreateTaskResult::new(tasks::summary(&task)).into())),
                     false => self.finish(task),
@@ -189,7 +184,7 @@ impl<'a> Call<'a> {
             return Ok(self.finish(task));
         }
         let filled = elicit(self.request, &question).await?;
-        self.deadline = None;
+        self.watcher.begin_again();
         match filled {
             Some(filled) => self.respond(task, question, filled).await,
             None => Ok(Next::Look),
@@ -216,57 +211,36 @@ impl<'a> Call<'a> {
     }
 
     async fn send(&mut self, message: Message) -> Result<Next> {
-        let mut events = Box::pin(self.request.send_streaming(message)).await?;
-        match events.next().await.transpose()?.and_then(|opening| opening.into_iter().next()) {
+        let (request, (follower, mut committed)) = (self.request, mpsc::channel(1));
+        // Only a stream has every report of progress. A plain call costs about half as much.
+        let opening = if request.context.meta.get_progress_token().is_some() {
+            let mut events = Box::pin(request.send_streaming(message)).await?;
+            match events.next().await.transpose()?.and_then(|opening| opening.into_iter().next()) {
+                Some(Event::Task(task)) if !events.is_over() => {
+                    self.watcher.note(&request.standing(&task));
+                    self.task = task.id;
+                    return Ok(Next::Follow(events));
+                }
+                opening => opening,
+            }
+        } else {
+            tokio::select! {
+                biased;
+                sent = request.send(message, Some(follower)) => Some(sent?.into_event()?),
+                Some(task) = request.context.ct.cancelled().then(|()| committed.recv()) => {
+                    self.task = task.into();
+                    return Ok(Next::Look);
+                }
+            }
+        };
+        match opening {
             Some(Event::Message(reply)) => Ok(Next::Return(Box::new(result::of_parts(reply.parts).into()))),
             // Only this copy of the task says what was wrong with an answer.
-            Some(Event::Task(task)) if events.is_over() => {
+            Some(Event::Task(task)) => {
                 self.task.clone_from(&task.id);
                 Ok(Next::Consider(task.into(), None))
             }
-            Some(Event::Task(task)) => {
-                self.task = task.id;
-                self.note_wait(&Standing::of(&task.status, &self.request.sender.caller));
-                Ok(Next::Follow(events))
-            }
-            _ => Err(ErrorKind::Internal.because("A stream did not open with its task.")),
-        }
-    }
-
-    async fn follow(&mut self, mut events: Events) -> Result<Next> {
-        loop {
-            let batch = match self.deadline {
-                Some(deadline) => timeout_at(deadline, events.next()).await.unwrap_or_default(),
-                None => events.next().await,
-            };
-            let Some(batch) = batch.transpose()? else { return Ok(Next::Look) };
-            for event in batch {
-                let (Event::Task(Task { status, .. }) | Event::StatusUpdate(StatusUpdate { status, .. })) = event
-                else {
-                    continue;
-                };
-                match Standing::of(&status, &self.request.sender.caller) {
-                    Standing::Asks(_) | Standing::Ended => return Ok(Next::Look),
-                    standing => self.note_wait(&standing),
-                }
-                self.report(&status).await;
-            }
-        }
-    }
-
-    async fn report(&mut self, status: &TaskStatus) {
-        let context = &self.request.context;
-        let Some((token, text)) = context.meta.get_progress_token().zip(words(status)) else { return };
-        self.reports += 1;
-        let progress = ProgressNotificationParam::new(token, self.reports.into()).with_message(text);
-        // A client that has gone is noticed when its request is closed.
-        _ = Box::pin(context.peer.notify_progress(progress)).await;
-    }
-
-    fn note_wait(&mut self, standing: &Standing) {
-        if let Standing::Waits = standing {
-            let patience = if self.request.follows_tasks { Duration::ZERO } else { SHORT_WAIT };
-            self.deadline.get_or_insert(Instant::now() + patience);
+            _ => Err(ErrorKind::Internal.because("A message gave neither a task nor a reply.")),
         }
     }
 

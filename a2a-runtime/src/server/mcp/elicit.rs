@@ -3,21 +3,37 @@
 use super::form::Question;
 use super::request::Request;
 use crate::protocol::{ErrorKind, Event, Pause, Result};
-use rmcp::model::{CancelledNotificationParam, ClientResult, ElicitResult, ElicitationAction, ServerRequest};
+use rmcp::model::{
+    CancelledNotificationParam, ClientResult, ElicitResult, ElicitationAction, RequestId, ServerRequest,
+};
 use rmcp::service::{PeerRequestOptions, ServiceError};
+use rmcp::{Peer, RoleServer};
+
+/// Withdraws a form that nobody waits for any more, such as that of a request which has been closed.
+struct OpenForm(Peer<RoleServer>, Option<RequestId>);
+
+impl Drop for OpenForm {
+    fn drop(&mut self) {
+        if let (peer, id @ Some(_), Ok(runtime)) =
+            (self.0.clone(), self.1.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(async move { peer.notify_cancelled(CancelledNotificationParam::new(id, None)).await });
+        }
+    }
+}
 
 /// What the person did, or `None` if the pause ended in another way first.
 pub async fn elicit(request: &Request<'_>, question: &Question) -> Result<Option<ElicitResult>> {
     let (peer, form) = (&request.context.peer, ServerRequest::ElicitRequest(question.form()));
     let response = match peer.send_request_with_option(form, PeerRequestOptions::no_options()).await {
         Ok(asked) => {
-            let withdrawal = CancelledNotificationParam::new(Some(asked.id.clone()), None);
+            let mut open = OpenForm(peer.clone(), Some(asked.id.clone()));
             tokio::select! {
-                response = asked.await_response() => response,
-                ended = until_over(request, &question.pause) => {
-                    _ = peer.notify_cancelled(withdrawal).await;
-                    return ended.map(|()| None);
+                response = asked.await_response() => {
+                    open.1 = None;
+                    response
                 }
+                ended = until_over(request, &question.pause) => return ended.map(|()| None),
             }
         }
         Err(error) => Err(error),

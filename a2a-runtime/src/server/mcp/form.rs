@@ -6,8 +6,7 @@ use crate::agent::contract::FileParameter;
 use crate::agent::schema::{self, COMBINATORS, choices, list, properties, required};
 use crate::input::text;
 use crate::limits::Limits;
-use crate::protocol::{Content, Part, Pause, PauseKind, Task};
-use crate::task::record::OUTPUT;
+use crate::protocol::{File, Pause, PauseKind, Task};
 use rmcp::model::{ElicitRequest, ElicitRequestParams, ElicitationSchema, JsonObject, object};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -39,13 +38,7 @@ impl Question {
         let mut paragraphs = Vec::from_iter(words(&task.status));
         paragraphs.extend(pause.asked_by.iter().map(|owner| format!("{owner:?} asks.")));
         paragraphs.extend(pause.shown.iter().map(|data| format!("{data:#}")));
-        paragraphs.extend(pause.files.iter().map(|file| in_words(&file.clone().into())));
-        let draft = task.artifacts.iter().find(|artifact| artifact.artifact_id == OUTPUT);
-        if let Some(draft) = draft.filter(|_| pause.kind == PauseKind::Review) {
-            // JSON is there twice, as text and as data.
-            let parts = draft.parts.iter().filter(|part| part.as_data().is_none() || draft.parts.len() == 1);
-            paragraphs.extend(["The draft:".into()].into_iter().chain(parts.map(in_words)));
-        }
+        paragraphs.extend(pause.files.iter().map(in_words));
         Self { pause, message: paragraphs.join("\n\n"), schema, files }
     }
 
@@ -80,19 +73,24 @@ impl Question {
                 answer[name] = parsed.map_err(|cause| format!("`{name}` is not valid JSON ({cause})"))?.value;
             }
         }
-        if self.pause.kind == PauseKind::Approval && !answer.get("granted").is_some_and(Value::is_boolean) {
+        let answer = match self.is_whole() {
+            true => answer
+                .remove(WHOLE)
+                .filter(|_| answer.is_empty())
+                .ok_or(format!("the form's one field is `{WHOLE}`"))?,
+            false => answer.into(),
+        };
+        if self.pause.kind == PauseKind::Approval && !answer["granted"].is_boolean() {
             return Err("`granted` must be true or false".into());
         }
-        match self.is_whole() {
-            true => answer.remove(WHOLE).ok_or_else(|| format!("`{WHOLE}` is empty")),
-            false => Ok(answer.into()),
-        }
+        Ok(answer)
     }
 
     fn is_whole(&self) -> bool {
         let has_branches = COMBINATORS.iter().chain(&["$ref"]).any(|key| self.schema.get(key).is_some());
         let is_map = self.schema["additionalProperties"].is_object() || self.schema["additionalProperties"] == true;
-        self.schema["type"] != "object" || has_branches || is_map
+        let lacks_a_field = required(&self.schema).any(|name| self.schema["properties"].get(name).is_none());
+        self.schema["type"] != "object" || has_branches || is_map || lacks_a_field
     }
 
     fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
@@ -101,14 +99,10 @@ impl Question {
     }
 }
 
-fn in_words(part: &Part) -> String {
-    let name = part.filename.as_deref().unwrap_or("no name");
-    match &part.content {
-        Content::Text(text) => text.trim_end().into(),
-        Content::Data(data) => format!("{data:#}"),
-        Content::Raw(bytes) => format!("A file: {name:?}, {}, {} bytes.", part.file_type(), bytes.len()),
-        Content::Url(url) => format!("A file: {name:?}, {}, at {url:?}.", part.file_type()),
-    }
+fn in_words(file: &File) -> String {
+    let size = file.bytes().map(|bytes| format!("{} bytes", bytes.len()));
+    let size_or_place = size.unwrap_or_else(|| format!("at {:?}", file.url().unwrap_or_default()));
+    format!("A file: {:?}, {:?}, {size_or_place}.", file.name().unwrap_or("no name"), file.media_type())
 }
 
 /// The field for a string, a number, a boolean or a choice, optional or not. The server still checks the whole schema.

@@ -10,7 +10,8 @@ use crate::protocol::{Error, ErrorKind};
 use crate::server::request_log::{Serving, unread};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult,
-    Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, UpdateTaskParams,
+    Implementation, InitializeRequestParams, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    Tool, UpdateTaskParams,
 };
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use std::sync::Arc;
@@ -47,6 +48,18 @@ impl ServerHandler for Handler {
             .with_server_info(Implementation::new(&contract.name, &contract.version));
         info.instructions = Some(contract.description.clone()).filter(|description| !description.is_empty());
         info
+    }
+
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.tools.with_headers(name)
+    }
+
+    /// The 2025 revisions have no extension for tasks.
+    async fn initialize(&self, params: InitializeRequestParams, context: Context) -> Result<ServerConfig, ErrorData> {
+        let mut info = self.negotiate_initialize(&params)?;
+        context.peer.set_peer_info(params);
+        info.capabilities.extensions = None;
+        Ok(info)
     }
 
     async fn list_tools(

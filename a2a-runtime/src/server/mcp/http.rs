@@ -107,9 +107,9 @@ struct UntilSent {
 
 impl Drop for UntilSent {
     fn drop(&mut self) {
-        let memory = std::mem::take(&mut *lock(&self.sender.memory));
+        let memory = lock(&self.sender.memory).take();
         if self.is_in_session
-            && memory.iter().any(|memory| memory.bytes() > 0)
+            && memory.as_ref().is_some_and(|memory| memory.bytes() > 0)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move {

@@ -25,3 +25,4 @@ mod standing;
 pub(super) mod stdio;
 mod tasks;
 mod tools;
+mod watcher;

@@ -1,8 +1,9 @@
 //! One request of a client: who sent it, what its client can do, and the engine's operations on its behalf.
 
 use super::sender::Sender;
-use crate::engine::Engine;
+use super::standing::Standing;
 use crate::engine::operations::{self, Events, Origin, Sent, to_task};
+use crate::engine::{Engine, Reservation};
 use crate::lock;
 use crate::machine::access::Actor;
 use crate::protocol::{Configuration, Message, Part, Result, Role, SendRequest, Task, TaskRequest};
@@ -11,6 +12,8 @@ use http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use std::sync::Arc;
+use tokio::sync::mpsc;
+use uuid::Uuid;
 
 pub struct Request<'a> {
     pub engine: &'a Arc<Engine>,
@@ -39,21 +42,28 @@ impl<'a> Request<'a> {
     }
 
     pub async fn send_streaming(&self, message: Message) -> Result<Events> {
-        let mut memory = lock(&self.sender.memory).pop().unwrap_or_else(|| self.reservation());
-        operations::send_streaming(self.engine, self.origin(), &mut memory, send_request(message)).await
+        operations::send_streaming(self.engine, self.origin(), &mut self.take_memory(), send_request(message, true))
+            .await
     }
 
-    /// Returns once the message has been accepted.
-    pub async fn send(&self, message: Message) -> Result<Sent> {
-        operations::send(self.engine, self.origin(), &mut self.reservation(), send_request(message)).await
+    /// With a `follower`, which hears the task's id at once, it returns when the task pauses, waits or ends. With none, it
+    /// returns when the message has been accepted.
+    pub async fn send(&self, message: Message, follower: Option<mpsc::Sender<Uuid>>) -> Result<Sent> {
+        let (mut memory, request) = (self.take_memory(), send_request(message, follower.is_none()));
+        let sent = operations::send(self.engine, Origin { follower, ..self.origin() }, &mut memory, request).await;
+        *lock(&self.sender.memory) = Some(memory);
+        sent
+    }
+
+    pub fn standing(&self, task: &Task) -> Standing {
+        Standing::of_task(task, &self.sender.caller)
     }
 
     /// The task without its history. Its memory stays reserved for the reply.
     pub async fn get(&self, task: &str) -> Result<Task> {
-        lock(&self.sender.memory).clear();
-        let mut memory = self.reservation();
+        let mut memory = self.take_memory();
         let task = operations::get(self.engine, &self.actor(), &mut memory, task_request(task)).await?;
-        lock(&self.sender.memory).push(memory);
+        *lock(&self.sender.memory) = Some(memory);
         to_task(task)
     }
 
@@ -69,7 +79,11 @@ impl<'a> Request<'a> {
         Actor::Caller(self.sender.caller.clone())
     }
 
-    fn reservation(&self) -> crate::engine::Reservation {
+    fn take_memory(&self) -> Reservation {
+        lock(&self.sender.memory).take().unwrap_or_else(|| self.reservation())
+    }
+
+    fn reservation(&self) -> Reservation {
         self.engine.memory.reservation(&self.sender.caller)
     }
 
@@ -86,8 +100,8 @@ pub fn message(parts: Vec<Part>) -> Message {
     Message { message_id: format!("mcp-{}", random::id()), role: Role::User, parts, ..Message::default() }
 }
 
-fn send_request(message: Message) -> SendRequest {
-    let configuration = Configuration { history_length: Some(0), return_immediately: true, ..Configuration::default() };
+fn send_request(message: Message, return_immediately: bool) -> SendRequest {
+    let configuration = Configuration { history_length: Some(0), return_immediately, ..Configuration::default() };
     SendRequest { message: Some(message), configuration, ..SendRequest::default() }
 }
 

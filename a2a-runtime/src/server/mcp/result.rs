@@ -11,7 +11,7 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
 pub fn of(request: &Request, tools: &Tools, task: Task) -> CallToolResult {
-    match Standing::of(&task.status, &request.sender.caller) {
+    match request.standing(&task) {
         Standing::Ended => ended(task),
         Standing::Asks(pause) => asking(request, tools, Question::of(&task, *pause)),
         Standing::Runs | Standing::Waits => {

@@ -12,7 +12,7 @@ pub struct Sender {
     pub caller: Caller,
     pub losses: Losses,
     /// For the message and for its reply. The transport holds it until that has been sent.
-    pub memory: Mutex<Vec<Reservation>>,
+    pub memory: Mutex<Option<Reservation>>,
 }
 
 impl Sender {
@@ -21,7 +21,7 @@ impl Sender {
         let losses = Losses::of(json);
         match &losses.repeated_key {
             Some(key) => Err(ErrorKind::InvalidRequest.because(format!("The key {key:?} is twice in one object."))),
-            None => Ok(Arc::new(Self { caller, losses, memory: Mutex::new(vec![memory]) })),
+            None => Ok(Arc::new(Self { caller, losses, memory: Mutex::new(Some(memory)) })),
         }
     }
 }

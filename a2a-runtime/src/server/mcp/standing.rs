@@ -1,7 +1,7 @@
 //! What a task's status means to the client that follows it.
 
 use crate::agent::caller::Caller;
-use crate::protocol::{Pause, TaskStatus};
+use crate::protocol::{Pause, Task, TaskStatus};
 
 pub enum Standing {
     /// A step is running.
@@ -15,6 +15,15 @@ pub enum Standing {
 }
 
 impl Standing {
+    /// An operator sees other callers' questions, which are not theirs to answer or decline.
+    pub fn of_task(task: &Task, caller: &Caller) -> Self {
+        let is_anothers = || task.metadata.get("overview").is_some_and(|it| it["owner"].as_str() != caller.id());
+        match Self::of(&task.status, caller) {
+            Self::Asks(pause) if !pause.is_for_approver && is_anothers() => Self::Waits,
+            standing => standing,
+        }
+    }
+
     pub fn of(status: &TaskStatus, caller: &Caller) -> Self {
         let says = |key| status.message.as_ref().is_some_and(|message| message.metadata.contains_key(key));
         match status.message.as_ref().filter(|_| status.state.is_paused()).and_then(Pause::of) {

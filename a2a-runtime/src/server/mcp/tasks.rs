@@ -30,7 +30,7 @@ pub fn summary(task: &Task) -> rmcp::model::Task {
 
 /// What the task asks of this caller.
 pub fn question(request: &Request, task: &Task) -> Option<Question> {
-    let Standing::Asks(pause) = Standing::of(&task.status, &request.sender.caller) else { return None };
+    let Standing::Asks(pause) = request.standing(task) else { return None };
     Some(Question::of(task, *pause))
 }
 
@@ -43,7 +43,7 @@ pub fn input_requests(question: &Question) -> InputRequests {
 pub async fn get(request: &Request<'_>, tools: &Tools, id: &str) -> Result<DetailedTask> {
     let task = request.get(id).await?;
     let summary = summary(&task);
-    let payload = match Standing::of(&task.status, &request.sender.caller) {
+    let payload = match request.standing(&task) {
         Standing::Runs | Standing::Waits => TaskPayload::Working,
         Standing::Asks(pause) if request.shows_forms && !pause.needs_replay => {
             TaskPayload::InputRequired { input_requests: input_requests(&Question::of(&task, *pause)) }
@@ -60,12 +60,9 @@ pub async fn update(request: &Request<'_>, id: &str, responses: &InputResponses)
     let Some(question) = question(request, &request.get(id).await?) else { return Ok(()) };
     let Some(filled) = responses.get(&question.pause.effect_id) else { return Ok(()) };
     let not_accepted = |problem| ErrorKind::InvalidParams.because(format!("That answer was not accepted: {problem}."));
-    if !request.shows_forms {
-        return Err(not_accepted("this client has not said that it shows forms".into()));
-    }
     let filled = ElicitResult::deserialize(filled).map_err(|_| not_accepted("it is not a form's result".into()))?;
     match answer::from_form(request, &question, filled, None) {
-        Response::Answer(message) => match request.send(*message).await? {
+        Response::Answer(message) => match request.send(*message, None).await? {
             Sent::BadAnswer { problem, .. } => Err(not_accepted(problem.to_string())),
             _ => Ok(()),
         },

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub struct Tools {
     /// In the order of the contract's skills.
     skills: Vec<Tool>,
+    with_headers: Vec<Tool>,
     pub check: Tool,
     pub resume: Tool,
     pub answer: Tool,
@@ -45,8 +46,11 @@ impl Tools {
             }
             tool
         });
+        let tools: Vec<_> = skills.iter().map(|skill| tool(skill, may_be_unfinished(skill))).collect();
+        let has_headers = |tool: &&Tool| json!(tool.input_schema).to_string().contains("x-mcp-header");
         Self {
-            skills: skills.iter().map(|skill| tool(skill, may_be_unfinished(skill))).collect(),
+            with_headers: tools.iter().filter(has_headers).cloned().collect(),
+            skills: tools,
             has_unfinished_calls: skills.iter().any(may_be_unfinished),
             check,
             resume,
@@ -59,6 +63,11 @@ impl Tools {
         let skills = contract.skills.iter().zip(&self.skills).filter(|(skill, _)| check_scope(skill, caller).is_ok());
         let to_go_on = [&self.resume, &self.answer].into_iter().filter(|_| self.has_unfinished_calls);
         skills.map(|(_, tool)| tool).chain([&self.check]).chain(to_go_on).cloned().collect()
+    }
+
+    /// The tool, if its author has asked for an argument to be repeated in a header. `rmcp` then compares the two.
+    pub fn with_headers(&self, name: &str) -> Option<Tool> {
+        self.with_headers.iter().find(|tool| tool.name.eq_ignore_ascii_case(name.trim())).cloned()
     }
 
     pub fn named<'a>(&self, catalog: &'a Catalog, name: &str) -> Option<Named<'a>> {

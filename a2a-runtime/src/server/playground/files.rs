@@ -21,23 +21,34 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// The name, media type and content of all that the page loads.
 const FILES: &[(&str, &str, &str)] = &[
+    ("answers.js", SCRIPT, include_str!("page/answers.js")),
     ("artifacts.js", SCRIPT, include_str!("page/artifacts.js")),
     ("calls.js", SCRIPT, include_str!("page/calls.js")),
     ("client.js", SCRIPT, include_str!("page/client.js")),
     ("composer.js", SCRIPT, include_str!("page/composer.js")),
     ("dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("drafts.js", SCRIPT, include_str!("page/drafts.js")),
     ("editors.js", SCRIPT, include_str!("page/editors.js")),
     ("fields.js", SCRIPT, include_str!("page/fields.js")),
+    ("filling.js", SCRIPT, include_str!("page/filling.js")),
     ("follower.js", SCRIPT, include_str!("page/follower.js")),
     ("form.js", SCRIPT, include_str!("page/form.js")),
     ("icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-    ("jedison.js", SCRIPT, include_str!("vendor/jedison.umd.js")),
     ("jedison-license.txt", "text/plain; charset=utf-8", include_str!("vendor/LICENSE")),
+    ("jedison.js", SCRIPT, include_str!("vendor/jedison.umd.js")),
     ("json.js", SCRIPT, include_str!("page/json.js")),
+    ("list.js", SCRIPT, include_str!("page/list.js")),
     ("main.js", SCRIPT, include_str!("page/main.js")),
     ("pause.js", SCRIPT, include_str!("page/pause.js")),
+    ("polling.js", SCRIPT, include_str!("page/polling.js")),
+    ("question.js", SCRIPT, include_str!("page/question.js")),
+    ("standing.js", SCRIPT, include_str!("page/standing.js")),
+    ("storage.js", SCRIPT, include_str!("page/storage.js")),
     ("style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
     ("task.js", SCRIPT, include_str!("page/task.js")),
+    ("uploads.js", SCRIPT, include_str!("page/uploads.js")),
+    ("values.js", SCRIPT, include_str!("page/values.js")),
+    ("words.js", SCRIPT, include_str!("page/words.js")),
 ];
 
 /// `path` is the JSON-RPC endpoint's, with no trailing slash.

@@ -81,3 +81,12 @@ async fn the_limits_hold() {
     mcp.call(&targeted("wipe")).await;
     assert!(refused(&mcp.call(&targeted("wipe")).await).contains("limit of 1 unfinished"));
 }
+
+#[tokio::test]
+async fn an_operator_is_not_asked_another_s_question() {
+    let (_probe, client) = started_with_auth().await;
+    let task = client.caller("a").send(call("greet")).await;
+    let operator = Mcp::new(&client).caller("o").with_forms().with_tasks();
+    assert_eq!(operator.call(&tool("continue_task", json!({"taskId": task["id"]}))).await["status"], "working");
+    assert_eq!(form(&operator.call(&tool("greet", json!({}))).await).1["message"], "What is your name?");
+}

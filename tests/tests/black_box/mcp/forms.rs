@@ -109,6 +109,8 @@ async fn only_an_accepted_form_that_says_granted_grants_and_as_a_person() {
     for response in [accept(json!({"granted": false})), action("decline").with("content", json!({"granted": true}))] {
         assert!(refused(&mcp.converse(&call, [response]).await).contains("`denied`"));
     }
+    let without_forms = Mcp::new(&mcp.client).call(&again(&call, &asking, grant())).await;
+    assert_eq!(without_forms["structuredContent"]["unfinished"]["status"], "input_required");
     assert_eq!(effects.words(), [""; 0]);
     assert_eq!(said(&mcp.call(&again(&call, &asking, grant())).await), "signed x");
     assert_eq!(effects.words(), ["sign"]);
@@ -134,7 +136,7 @@ async fn declining_a_question_cancels_and_dismissing_leaves_it_for_later() {
 async fn a_review_shows_its_draft() {
     let (mcp, call) = (served(|server| server).await.2.with_forms(), tool("draft", json!({"text": "tea"})));
     let second = mcp.converse(&call, [accept(json!({"accept": false, "feedback": "coffee"}))]).await;
-    assert!(asks(&second).ends_with("The draft:\n\ndraft 2: coffee"), "{second}");
+    assert_eq!(asks(&second), "Please review this draft:\n\ndraft 2: coffee");
     let accepted = mcp.call(&again(&call, &second, accept(json!({"accept": true, "feedback": ""})))).await;
     assert_eq!(said(&accepted), "draft 2: coffee");
 }
@@ -196,4 +198,35 @@ async fn a_pause_moves_between_sealed_replicas() {
     let asking = Mcp::new(&first).with_forms().call(&call).await;
     assert_eq!(said(&Mcp::new(&second).with_forms().call(&again(&call, &asking, grant())).await), "wiped x");
     assert_eq!(second_probe.effect_words(), ["wipe"]);
+}
+
+#[tokio::test]
+async fn an_approval_that_is_not_flat_is_granted_by_its_json_alone() {
+    struct Till;
+
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Terms {
+        #[serde(flatten)]
+        payment: Payment,
+    }
+
+    #[a2a_agent]
+    impl Till {
+        /// Asks for a grant with a payment.
+        #[skill]
+        fn sell(&self) -> Step<bool> {
+            TillContinuation::sold().ask("Sell it?")
+        }
+
+        #[resume]
+        fn sold(&self, #[answer] granted: Approval<Terms>) -> bool {
+            matches!(granted.value.payment, Payment::Cash)
+        }
+    }
+
+    let (mcp, call) = (Mcp::new(&serve(Server::new(Till).mcp()).await.0).with_forms(), tool("sell", json!({})));
+    let content = json!({"answer": r#"{"granted": true, "by": "cash"}"#});
+    let mixed = mcp.converse(&call, [accept(content.with("granted", false))]).await;
+    assert!(asks(&mixed).starts_with("That answer was not accepted"));
+    assert_eq!(mcp.call(&again(&call, &mixed, accept(content))).await["structuredContent"], true);
 }

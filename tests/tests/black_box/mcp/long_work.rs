@@ -113,11 +113,14 @@ async fn other_clients_wait_a_little_and_are_then_told_how_to_check() {
 async fn a_closed_request_cancels_a_task_that_its_caller_could_not_find_again() {
     let (_, client, mcp) = served_with_auth().await;
     let call = tool("reserve", json!({"then": "sleep"}));
-    tokio::select! {
-        result = mcp.call(&call) => panic!("{result}"),
-        _ = until_latest_is(&client, "WORKING") => {}
+    for call in [call.with("_meta", json!({"progressToken": 1})), call] {
+        tokio::select! {
+            result = mcp.call(&call) => panic!("{result}"),
+            _ = until_latest_is(&client, "WORKING") => {}
+        }
+        let canceled = until_latest_is(&client, "CANCELED").await;
+        assert_eq!(canceled["metadata"]["evidence"][1]["canceled"], true);
     }
-    until_latest_is(&client, "CANCELED").await;
 }
 
 #[tokio::test]

@@ -54,6 +54,12 @@ impl Shapes {
         cx.progress("second").await;
     }
 
+    /// Wants its argument in a header too.
+    #[skill]
+    fn route(&self, #[schemars(extend("x-mcp-header" = "Region"))] region: String) -> String {
+        region
+    }
+
     /// Takes an exact sum.
     #[skill]
     fn price(&self, sum: rust_decimal::Decimal) -> String {
@@ -188,4 +194,12 @@ async fn progress_is_passed_on_in_order() {
     let report = |reply: &Value| (reply["params"]["progress"].as_f64().unwrap(), reply["params"]["message"].clone());
     assert_eq!(Vec::from_iter(replies[..2].iter().map(report)), [(1.0, json!("first")), (2.0, json!("second"))]);
     assert_eq!((replies.len(), said(&replies[2]["result"])), (3, "Done."));
+}
+
+#[tokio::test]
+async fn an_argument_that_is_repeated_in_a_header_must_match() {
+    let (client, call) = (shapes().await.client, tool("route", json!({"region": "north"})));
+    let with = |region| Mcp::new(&client.header("mcp-param-region", region));
+    assert_eq!(said(&with("north").call(&call).await), "north");
+    assert_eq!(with("south").rpc("tools/call", call).await.code(), -32020);
 }

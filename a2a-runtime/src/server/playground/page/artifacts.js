@@ -49,9 +49,14 @@ export class ArtifactView {
   #cut;
   #tail = "";
   #partsShown = 0;
+  #startsAtEnd;
 
-  /** @param {Artifact} artifact */
-  constructor(artifact) {
+  /**
+   * @param {Artifact} artifact
+   * @param {boolean} [startsAtEnd]
+   */
+  constructor(artifact, startsAtEnd = false) {
+    this.#startsAtEnd = startsAtEnd;
     const name = artifact.name ?? artifact.artifactId;
     const save = button("Save all", () => download(`${name}.txt`, withoutTwin(artifact.parts).map(textOf)));
     this.artifact = artifact;
@@ -60,17 +65,26 @@ export class ArtifactView {
     this.element = element("section", { ariaLabel: `Artifact ${name}` }, title, this.#cut, this.#text, this.#files);
   }
 
+  /** Whether the reader has followed it to an end that is out of sight from its start. */
+  get isFollowed() {
+    return this.#text.scrollTop > 0 && this.#isAtEnd;
+  }
+
+  get #isAtEnd() {
+    return this.#text.scrollTop + this.#text.clientHeight >= this.#text.scrollHeight - 4;
+  }
+
   /** Adds the parts that have come since the last time. */
   update() {
     const fresh = this.artifact.parts.slice(this.#partsShown);
     if (!fresh.length) return;
     const isAppending = this.#partsShown > 0;
-    const wasAtEnd = this.#text.scrollTop + this.#text.clientHeight >= this.#text.scrollHeight - 4;
+    const keepsToEnd = isAppending ? this.#isAtEnd : this.#startsAtEnd;
     const text = this.#tail + (isAppending ? fresh : withoutTwin(fresh)).map(textOf).join("");
     this.#partsShown += fresh.length;
     this.#text.textContent = this.#tail = text.slice(-MOST_CHARACTERS);
     if (text.length > MOST_CHARACTERS) this.#cut.hidden = false;
-    if (isAppending && wasAtEnd) this.#text.scrollTop = this.#text.scrollHeight;
+    if (keepsToEnd) this.#text.scrollTop = this.#text.scrollHeight;
     const files = fresh.filter((part) => part.raw !== undefined);
     this.#files.append(...files.slice(0, MOST_FILES - this.#files.childElementCount).map(fileButton));
   }

@@ -3,6 +3,7 @@
 import { button, byId, element } from "./dom.js";
 
 const MOST_CALLS = 30;
+const MOST_CHARACTERS = 5000;
 
 /** @param {string} word */
 function quoted(word) {
@@ -19,11 +20,11 @@ function asCurl({ url, headers, credential, body }) {
   ].join(" \\\n  ");
 }
 
-/** @param {() => Call | undefined} describe */
+/** @param {() => Promise<Call | undefined>} describe */
 export function copyButton(describe) {
   const label = "Copy as curl";
   const control = button(label, async () => {
-    const call = describe();
+    const call = await describe();
     if (!call) return;
     try {
       await navigator.clipboard.writeText(asCurl(call));
@@ -42,17 +43,23 @@ export function copyButton(describe) {
   return control;
 }
 
-/** @param {Call} call */
+/**
+ * @param {Call} call
+ * @returns {(outcome: string) => void} Shows how it has gone so far.
+ */
 export function logCall(call) {
+  const outcome = element("small", {});
   const time = element("time", {}, new Date().toLocaleTimeString());
   const details = element(
     "details",
     {},
-    element("summary", {}, call.method, time),
-    element("pre", {}, asCurl(call)),
-    copyButton(() => call),
+    element("summary", {}, `${call.method} ${call.subject} `, outcome, time),
+    // A file would make it too long to show. The button copies all of it.
+    element("pre", {}, asCurl(call).slice(0, MOST_CHARACTERS)),
+    copyButton(async () => call),
   );
   const list = byId("calls");
   list.prepend(element("li", {}, details));
   list.children[MOST_CALLS]?.remove();
+  return (text) => (outcome.textContent = text);
 }

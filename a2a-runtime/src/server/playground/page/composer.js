@@ -1,27 +1,31 @@
-// The list of skills, and the form that starts a task.
+// The list of skills, and the form that sends a message.
 
 import { copyButton } from "./calls.js";
 import { RpcError, userMessage } from "./client.js";
-import { button, byId, element, messageOf, onSubmit, textBox } from "./dom.js";
-import { Form } from "./form.js";
+import { button, byId, element, messageOf, onSubmit } from "./dom.js";
+import { proseDraft, skillDraft } from "./drafts.js";
+import { effectOf, paragraphs } from "./standing.js";
+import { keptInTab } from "./storage.js";
+import { words } from "./words.js";
 
-const SCHEMAS = "https://a2a-protocol.org/extensions/media-type-schemas/v1";
+/** The id of the draft for prose, which no skill can have. */
+const PROSE = "";
+/** The same message again within this many milliseconds is a double click, or a key that was pressed twice. */
+const TOO_SOON = 1000;
 
-/**
- * @typedef {object} Draft
- * @property {HTMLElement[]} fields
- * @property {HTMLElement[]} tools
- * @property {() => Message | undefined} message
- * @property {(summary: string, violations: Violation[]) => void} refuse
- * @property {() => boolean} focus
- * @property {() => void} [destroy]
- */
+/** @type {Kept<{chosen?: string, drafts: Record<string, unknown>}>} */
+const saved = keptInTab("composer");
 
 export class Composer {
-  /** @type {Draft | undefined} */
-  #draft;
-  /** The chosen skill, or `null` for prose. @type {string | null | undefined} */
-  #skillId;
+  /** Each skill that has been looked at keeps its form. @type {Map<string, {draft: Draft, form: HTMLElement}>} */
+  #forms = new Map();
+  #chosen = saved.get()?.chosen;
+  /** @type {Card | undefined} */
+  #card;
+  /** The last message. It has no time if its fate is unknown. @type {{content: string, id: string, at?: number}} */
+  #last = { content: "", id: "" };
+  /** The first message of each task of a `transient` skill, until the page is left. @type {Map<string, Message>} */
+  #unstored = new Map();
 
   /**
    * @param {import("./client.js").Client} client
@@ -30,113 +34,105 @@ export class Composer {
   constructor(client, follower) {
     this.client = client;
     this.follower = follower;
+    addEventListener("pagehide", () => this.#save());
+    document.addEventListener("visibilitychange", () => this.#save());
   }
 
-  /** Keeps what has been typed, if the card still has that skill. @param {Card} card */
+  /** @param {Card} card */
   list(card) {
-    const entries = [...card.skills, null].map((skill) => {
-      const id = skill?.id ?? null;
+    this.#card = card;
+    const entries = [...card.skills, undefined].map((skill) => {
+      const id = skill?.id ?? PROSE;
       const choose = () => {
         entries.forEach((entry) => (entry.control.ariaCurrent = String(entry.id === id)));
-        if (id === this.#skillId) return;
-        this.#skillId = id;
-        if (skill) this.#show(skill.name, skill.description, skillDraft(skill, inputSchema(card, skill)));
-        else this.#show("Message", "Plain text, as most callers send it.", proseDraft(this.follower));
+        return this.#show(card, skill);
       };
       const onclick = () => {
-        choose();
-        if (!this.#draft?.focus()) byId("send").focus();
+        this.#chosen = id;
+        if (!choose().focus()) byId("send").focus();
       };
       return { id, choose, control: button(skill?.name ?? "Write a message", onclick, skill ? "" : "prose") };
     });
     byId("skills").replaceChildren(...entries.map((entry) => entry.control));
-    (entries.find((entry) => entry.id === this.#skillId) ?? entries[0]).choose();
+    (entries.find((entry) => entry.id === this.#chosen) ?? entries[0]).choose();
   }
 
   /**
-   * @param {string} title
-   * @param {string} description
-   * @param {Draft} draft
+   * The arguments of a task's `transient` skill: those that this page has sent, or else a form for them.
+   * @param {string} taskId
+   * @param {string} skillId
+   * @returns {Replay}
    */
-  #show(title, description, draft) {
-    this.#draft?.destroy?.();
-    this.#draft = draft;
-    const copy = copyButton(() => {
-      const message = draft.message();
-      return message && this.client.describe("SendStreamingMessage", { message });
+  replayOf(taskId, skillId) {
+    const [sent, skill] = [this.#unstored.get(taskId), this.#card?.skills.find(({ id }) => id === skillId)];
+    if (sent || !this.#card || !skill) return { fields: [], content: async () => sent };
+    const { fields, content } = skillDraft(this.#card, skill);
+    const hint = element("p", { className: "hint" }, "To go on, enter the arguments again.");
+    return { fields: [hint, ...fields], content };
+  }
+
+  /**
+   * @param {Card} card
+   * @param {Skill | undefined} skill
+   */
+  #show(card, skill) {
+    const id = skill?.id ?? PROSE;
+    let shown = this.#forms.get(id);
+    if (!shown) {
+      const earlier = saved.get()?.drafts[id];
+      const draft = skill ? skillDraft(card, skill, earlier) : proseDraft(this.follower, earlier);
+      this.#forms.set(id, (shown = { draft, form: this.#formFor(draft) }));
+    }
+    if (!shown.form.isConnected) {
+      const description = skill?.description ?? "Plain text, as most callers send it.";
+      const lead = element("p", { className: "lead" }, ...words(description));
+      byId("composer").replaceChildren(element("h2", {}, skill?.name ?? "Message"), lead, shown.form);
+    }
+    return shown.draft;
+  }
+
+  /** @param {Draft} draft */
+  #formFor(draft) {
+    const copy = copyButton(async () => {
+      const content = await draft.content();
+      return content && this.client.describe("SendStreamingMessage", { message: userMessage(content) });
     });
     const send = element("button", { id: "send", className: "primary" }, "Send");
     const actions = element("div", { className: "actions" }, send, ...draft.tools, copy);
-    const form = element("form", {}, ...draft.fields, actions);
+    const form = element("form", { noValidate: true }, ...draft.fields, actions);
     onSubmit(form, async () => {
-      const message = draft.message();
-      if (!message) return;
       try {
-        await this.follower.send(message);
-        byId("task").scrollIntoView({ block: "nearest" });
+        await this.#send(draft);
       } catch (error) {
-        if (draft === this.#draft) draft.refuse(messageOf(error), error instanceof RpcError ? error.violations : []);
+        draft.refuse(messageOf(error), error instanceof RpcError ? error.violations : []);
       }
     });
-    byId("composer").replaceChildren(element("h2", {}, title), element("p", { className: "lead" }, description), form);
+    return form;
   }
-}
 
-/**
- * @param {Card} card
- * @param {Skill} skill
- */
-function inputSchema(card, skill) {
-  const params = card.capabilities.extensions?.find(({ uri }) => uri === SCHEMAS)?.params;
-  const mode = params?.skills.find(({ skillId }) => skillId === skill.id)?.canonicalInputMode;
-  return params?.schemas.find(({ mediaType }) => mediaType === mode)?.schema ?? {};
-}
+  /** @param {Draft} draft */
+  async #send(draft) {
+    const [content, last, asked] = [await draft.content(), this.#last, effectOf(this.follower.task?.status)];
+    if (!content) return;
+    // The first of two sends changes the open task, and with it the ids of prose.
+    const [message, text] = [userMessage(content), JSON.stringify([content.parts, content.metadata])];
+    if (text === last.content && last.at !== undefined && performance.now() - last.at < TOO_SOON) return;
+    // The server knows a message again by its id, so one whose reply was lost does not run twice.
+    if (text === last.content && last.at === undefined) message.messageId = last.id;
+    this.#last = { content: text, id: message.messageId };
+    const task = await this.follower.send(message).catch((error) => {
+      if (error instanceof RpcError && error.isFinal) this.#last = { content: "", id: "" };
+      throw error;
+    });
+    this.#last.at = performance.now();
+    if (draft.isTransient) this.#unstored.set(task.id, message);
+    const isBadAnswer = message.taskId && effectOf(task.status) === asked;
+    if (isBadAnswer && task.status.message) draft.refuse(paragraphs(task.status.message)[0], []);
+    else byId("task").scrollIntoView({ block: "nearest" });
+  }
 
-/**
- * @param {Skill} skill
- * @param {Schema} schema
- * @returns {Draft}
- */
-function skillDraft(skill, schema) {
-  const form = new Form(schema);
-  return {
-    fields: [form.element],
-    tools: [form.rawToggle],
-    message() {
-      const data = form.read();
-      return data === undefined ? undefined : userMessage([{ data }], { metadata: { skill: skill.id } });
-    },
-    refuse: (summary, violations) => form.refuse(summary, violations),
-    focus: () => form.focus(),
-    destroy: () => form.destroy(),
-  };
-}
-
-/**
- * @param {import("./follower.js").Follower} follower
- * @returns {Draft}
- */
-function proseDraft(follower) {
-  const text = Object.assign(textBox(), { id: "prose" });
-  const continues = element("input", { type: "checkbox", checked: true });
-  const problem = element("p", { className: "problem", role: "alert" });
-  return {
-    fields: [
-      element("label", { htmlFor: text.id }, "Text"),
-      text,
-      element("label", { className: "check" }, continues, "Continue the conversation of the open task"),
-      problem,
-    ],
-    tools: [],
-    message() {
-      problem.textContent = "";
-      const contextId = continues.checked ? follower.task?.contextId : undefined;
-      return userMessage([{ text: text.value }], { contextId });
-    },
-    refuse: (summary) => (problem.textContent = summary),
-    focus() {
-      text.focus();
-      return true;
-    },
-  };
+  #save() {
+    const drafts = Object.fromEntries([...this.#forms].map(([id, { draft }]) => [id, draft.save()]));
+    saved.set({ chosen: this.#chosen, drafts: { ...saved.get()?.drafts, ...drafts } });
+  }
 }

@@ -3,6 +3,17 @@
 // The form library assigns to `innerHTML`. It is given no text of the agent's, and this makes sure of it.
 window.trustedTypes?.createPolicy("default", { createHTML: () => "" });
 
+// The second click of a double click would repeat the first, or land on a button that has only just appeared.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag

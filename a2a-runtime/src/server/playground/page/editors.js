@@ -1,6 +1,7 @@
 // The form library's editors, made to write the agent's words as text and to leave the focus where it is.
 
 import { element, textBox } from "./dom.js";
+import { words } from "./words.js";
 
 /**
  * @param {Instance} instance
@@ -45,21 +46,32 @@ function editorOf(Base, kinds) {
 
 /** @param {Field} field */
 function caption({ label, required }) {
-  return required ? [label] : [label, " ", element("small", {}, "optional")];
+  const name = element("span", { className: "name" }, label);
+  return required ? [name] : [name, " ", element("small", {}, "optional")];
 }
 
 /** @param {Field} field */
-function inputFor({ kind, choices = [], placeholder }) {
+function inputFor({ kind, control, choices = [], placeholder }) {
+  if (control) {
+    // With any other step, a browser takes no fractions or seconds.
+    const input = element("input", { type: control, step: "any", placeholder, autocomplete: "off" });
+    // Scrolling the page must not change a number.
+    input.addEventListener("wheel", () => input.blur(), { passive: true });
+    return input;
+  }
   switch (kind) {
     case "choice":
       return element("select", {}, new Option(""), ...choices.map(({ label, json }) => new Option(label, json)));
-    case "text":
-      return Object.assign(textBox(), { placeholder });
     case "json":
       return element("textarea", { className: "code", placeholder: "JSON", spellcheck: false });
     default:
-      return element("input", { placeholder, autocomplete: "off" });
+      return Object.assign(textBox(), { placeholder });
   }
+}
+
+/** @param {Field} field */
+function hintOf({ hint }) {
+  return element("p", { className: "hint" }, ...words(hint));
 }
 
 class Leaf extends editorOf(Jedison.Editor, ["text", "number", "choice", "json", "constant"]) {
@@ -77,7 +89,7 @@ class Leaf extends editorOf(Jedison.Editor, ["text", "number", "choice", "json",
       element("label", { htmlFor: id }, ...caption(field)),
       input,
       messages,
-      element("p", { id: `${id}-hint`, className: "hint" }, field.hint),
+      Object.assign(hintOf(field), { id: `${id}-hint` }),
     );
     this.control = { container, input, messages };
   }
@@ -85,6 +97,8 @@ class Leaf extends editorOf(Jedison.Editor, ["text", "number", "choice", "json",
   refreshUI() {
     const { input } = /** @type {{input: HTMLInputElement}} */ (this.control);
     if (input.value !== this.instance.value) input.value = this.instance.value;
+    // A control drops a value that does not fit it. What is not shown must not be sent.
+    this.instance.value = input.value;
   }
 }
 
@@ -95,7 +109,7 @@ class Leaf extends editorOf(Jedison.Editor, ["text", "number", "choice", "json",
 function labelGroup(control, field) {
   control.legendText.replaceChildren(...caption(field));
   control.container.classList.toggle("unnamed", !field.label);
-  control.messages.before(element("p", { className: "hint" }, field.hint));
+  control.messages.before(hintOf(field));
 }
 
 class Group extends editorOf(Jedison.EditorObject, ["object", "variant"]) {
@@ -109,9 +123,27 @@ class List extends editorOf(Jedison.EditorArray, ["array"]) {
   build() {
     super.build();
     labelGroup(this.control, fieldOf(this.instance));
+    this.control.childrenSlot.after(this.control.addBtn);
+    // On iOS a button does not take the focus from a field, which would then keep the list from being redrawn.
+    const leaveField = (/** @type {Event} */ { target }) => {
+      const focused = /** @type {HTMLElement} */ (document.activeElement);
+      if (target instanceof Element && target.closest("button")) focused.blur();
+    };
+    this.control.container.addEventListener("click", leaveField, true);
     // The button that was pressed is redrawn, so the focus needs a new place.
     this.instance.on("item-add", () => focusFirstField(this.control.childrenSlot.lastElementChild));
     this.instance.on("item-delete", () => this.control.addBtn.focus());
+  }
+
+  refreshUI() {
+    super.refreshUI();
+    [...this.control.childrenSlot.children].forEach((item, index) => {
+      // The library puts an item's button before its fields, and so first for the Tab key.
+      const actions = item.querySelector(":scope > :not(.jedi-array-item-body)");
+      if (actions !== item.lastElementChild) item.append(actions);
+      actions.querySelector("button").ariaLabel = `Delete item ${index + 1}`;
+      item.querySelector(".name").textContent = `Item ${index + 1}`;
+    });
   }
 
   addEventListeners() {
@@ -128,7 +160,7 @@ class Variants extends editorOf(Jedison.EditorMultiple, ["variants"]) {
     container.replaceChildren(
       element("label", { htmlFor: input.id }, ...caption({ ...field, label: field.label || "Kind" })),
       input,
-      element("p", { className: "hint" }, field.hint),
+      hintOf(field),
     );
   }
 
@@ -154,12 +186,15 @@ let formsMade = 0;
 /**
  * @param {HTMLElement} container
  * @param {FormSchema} schema
+ * @param {unknown} [data] What its fields hold at first.
  * @returns {{root: Instance, destroy(): void}}
  */
-export function createEditor(container, schema) {
+export function createEditor(container, schema, data) {
   return new Jedison.Create({
     container,
-    schema,
+    // The library changes what it is given.
+    schema: structuredClone(schema),
+    data,
     id: `form${++formsMade}`,
     theme: new Jedison.Theme(),
     customEditors: [Leaf, Group, List, Variants],

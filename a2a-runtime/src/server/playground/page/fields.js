@@ -2,6 +2,10 @@
 //
 // Every leaf of it is a string, so that nothing typed is rounded and a field can be empty. It has no constraints,
 // because the server is the judge. The agent's own words are all under `x-field`, which the library does not read.
+// No value in it may be `undefined`, at which the library would search without end.
+
+/** The type of input for a string of each format. */
+const CONTROLS = new Map([["date", "date"], ["date-time", "datetime-local"], ["email", "email"], ["uri", "url"]]);
 
 /**
  * @param {Schema | boolean} given
@@ -23,8 +27,10 @@ export function formSchema(given, place = {}) {
   if (choices) return as("choice", leaf, { choices });
   if (schema.$ref || schema.allOf || (branches && schema.properties)) return as("json", leaf);
   if (branches) return as("variants", { oneOf: variants(branches, place.required ?? true) });
-  if (schema.type === "string") return as("text", leaf);
-  if (schema.type === "integer" || schema.type === "number") return as("number", leaf);
+  if (schema.type === "string") return as("text", leaf, { control: CONTROLS.get(schema.format ?? "") ?? "" });
+  // A decimal is sent as a string, which keeps every digit.
+  if (schema.type === "decimal") return as("text", leaf, { control: "number" });
+  if (schema.type === "integer" || schema.type === "number") return as("number", leaf, { control: "number" });
   if (schema.type === "array" && schema.items && !schema.prefixItems) {
     return as("array", { type: "array", items: formSchema(schema.items, { label: "Item", required: true }) });
   }
@@ -97,7 +103,8 @@ function withoutNull(schema) {
   const branches = anyOf?.filter((branch) => branch.type !== "null");
   if (branches?.length === 1) return withoutNull({ ...branches[0], ...rest });
   const types = [schema.type ?? []].flat().filter((type) => type !== "null");
-  return { ...schema, anyOf: branches, type: types.length === 1 ? types[0] : undefined };
+  const isDecimal = types.toSorted().join() === "number,string";
+  return { ...schema, anyOf: branches, type: isDecimal ? "decimal" : types.length === 1 ? types[0] : undefined };
 }
 
 /**

@@ -3,25 +3,40 @@
 import { button, element, messageOf } from "./dom.js";
 import { createEditor, fieldOf, focusFirstField } from "./editors.js";
 import { formSchema } from "./fields.js";
+import { filling, isSame } from "./filling.js";
 import { parse, pretty } from "./json.js";
-
-const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+import { entered, locate, textsOf } from "./values.js";
+import { words } from "./words.js";
 
 export class Form {
   #fields = element("div");
   #raw = element("textarea", { className: "code raw", ariaLabel: "Raw JSON", spellcheck: false, hidden: true });
   #problem = element("p", { className: "problem", role: "alert" });
+  #schema;
   #editor;
   /** What the fields held when the raw JSON was last filled from them. */
   #copied = "";
 
-  element = element("div", {}, this.#fields, this.#raw, this.#problem);
   rawToggle = button("Raw JSON", () => this.#toggleRaw());
 
-  /** @param {Schema} schema */
-  constructor(schema) {
-    this.#editor = createEditor(this.#fields, formSchema({ ...schema, description: undefined }));
-    this.rawToggle.ariaPressed = "false";
+  /**
+   * @param {Schema} schema
+   * @param {HTMLElement} uploads It stands below the fields.
+   * @param {FormState} [saved] It counts only if the schema is still the same.
+   */
+  constructor(schema, uploads, saved) {
+    this.#schema = formSchema({ ...schema, description: undefined });
+    const state = saved?.schema === JSON.stringify(this.#schema) ? saved : undefined;
+    this.#editor = createEditor(this.#fields, this.#schema, state?.fields);
+    this.element = element("div", {}, this.#fields, this.#raw, uploads, this.#problem);
+    this.#raw.value = state?.raw ?? "";
+    this.#showRaw(state?.raw !== undefined);
+  }
+
+  /** @returns {FormState} */
+  save() {
+    const raw = this.#raw.hidden ? undefined : this.#raw.value;
+    return { schema: JSON.stringify(this.#schema), fields: textsOf(this.#editor.root), raw };
   }
 
   /** @returns {unknown} `undefined` if it is not JSON, which the form then says. */
@@ -30,7 +45,7 @@ export class Form {
     if (this.#raw.hidden) {
       /** @type {Mistake[]} */
       const mistakes = [];
-      const value = this.#entered(mistakes);
+      const value = entered(this.#editor.root, mistakes);
       this.#mark(mistakes);
       return mistakes.length ? undefined : value;
     }
@@ -53,7 +68,7 @@ export class Form {
       .map(({ path, description }) => ({ instance: locate(root, path), description }))
       .filter(({ instance }) => this.#raw.hidden && instance !== root && fieldOf(instance).kind !== "constant");
     this.#mark(mistakes);
-    if (!mistakes.length || mistakes.length < violations.length) this.#problem.textContent = summary;
+    if (!mistakes.length || mistakes.length < violations.length) this.#problem.append(...words(summary));
   }
 
   focus() {
@@ -65,15 +80,10 @@ export class Form {
   }
 
   /** @param {Mistake[]} mistakes */
-  #entered(mistakes) {
-    return valueOf(this.#editor.root, mistakes) ?? emptyValue(this.#editor.root) ?? {};
-  }
-
-  /** @param {Mistake[]} mistakes */
   #mark(mistakes) {
     for (const { instance, description } of mistakes) {
       const { messages, input } = instance.ui.control;
-      messages.append(element("p", { className: "violation" }, description));
+      messages.append(element("p", { className: "violation" }, ...words(description)));
       if (input) input.ariaInvalid = "true";
     }
     const first = this.#fields.querySelector(".violation")?.closest(".field");
@@ -88,88 +98,34 @@ export class Form {
 
   #toggleRaw() {
     const toRaw = Boolean(this.#raw.hidden);
-    const json = pretty(this.#entered([]));
-    // Edits to the JSON last until the fields change.
-    if (toRaw && json !== this.#copied) this.#raw.value = this.#copied = json;
+    if (toRaw) this.#raw.value = this.#copied = pretty(entered(this.#editor.root, []));
+    else if (this.#raw.value !== this.#copied && !this.#takeRaw()) return;
     this.#clear();
-    this.#raw.hidden = !toRaw;
-    this.#fields.hidden = toRaw;
-    this.rawToggle.ariaPressed = String(toRaw);
+    this.#showRaw(toRaw);
     this.focus();
   }
-}
 
-/**
- * The chosen variant, or else the instance itself.
- * @param {Instance} instance
- * @returns {Instance}
- */
-function chosen(instance) {
-  return instance.activeInstance ? chosen(instance.activeInstance.children[0]) : instance;
-}
-
-/**
- * @param {Instance} instance
- * @param {Mistake[]} mistakes
- * @returns {unknown} `undefined` if nothing has been entered.
- */
-function valueOf(instance, mistakes) {
-  if (instance.activeInstance) return valueOf(chosen(instance), mistakes) ?? emptyValue(chosen(instance));
-  const { kind } = fieldOf(instance);
-  if (kind === "object") {
-    const values = instance.children.map((child) => valueOf(child, mistakes));
-    return values.some((value) => value !== undefined) ? objectOf(instance, values) : undefined;
+  /** Moves the JSON into the fields, unless they would then send anything else. */
+  #takeRaw() {
+    const isBlank = this.#raw.value.trim() === "";
+    const value = isBlank ? undefined : this.read();
+    if (value === undefined && !isBlank) return false;
+    const filled = filling(this.#schema, value);
+    if (filled !== undefined) {
+      this.#editor.destroy();
+      this.#fields.replaceChildren();
+      this.#editor = createEditor(this.#fields, this.#schema, filled);
+      this.#copied = "";
+      if (isBlank || isSame(entered(this.#editor.root, []), value)) return true;
+    }
+    this.refuse("The fields cannot hold exactly this JSON. Send it from here, or change it.");
+    return false;
   }
-  if (kind === "array") {
-    const items = instance.children.map((item) => {
-      return valueOf(item, mistakes) ?? emptyValue(item) ?? (fieldOf(item).kind === "text" ? "" : null);
-    });
-    return items.length ? items : undefined;
+
+  /** @param {boolean} isRaw */
+  #showRaw(isRaw) {
+    this.#raw.hidden = !isRaw;
+    this.#fields.hidden = isRaw;
+    this.rawToggle.ariaPressed = String(isRaw);
   }
-  const text = kind === "text" ? instance.value : instance.value.trim();
-  if (text === "") return undefined;
-  if (kind === "text") return text;
-  // The server says what is wrong with a number that is none.
-  if (kind === "number") return JSON_NUMBER.test(text) ? JSON.rawJSON(text) : text;
-  try {
-    return parse(text);
-  } catch (error) {
-    mistakes.push({ instance, description: `This is not JSON: ${messageOf(error)}` });
-    return undefined;
-  }
-}
-
-/**
- * What is sent for a required field in which nothing has been entered.
- * @param {Instance} instance
- * @returns {unknown}
- */
-function emptyValue(instance) {
-  const { kind, required, choices } = fieldOf(instance);
-  if (!required) return undefined;
-  if (kind === "constant") return choices?.[0] && parse(choices[0].json);
-  if (kind === "object") return objectOf(instance, []);
-  return kind === "array" ? [] : undefined;
-}
-
-/**
- * @param {Instance} instance
- * @param {unknown[]} values
- */
-function objectOf(instance, values) {
-  const entries = instance.children.map((child, index) => [fieldOf(child).name, values[index] ?? emptyValue(child)]);
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
-}
-
-/**
- * The innermost field on a path.
- * @param {Instance} instance
- * @param {string[]} path
- * @returns {Instance}
- */
-function locate(instance, [step, ...rest]) {
-  const parent = chosen(instance);
-  const isList = fieldOf(parent).kind === "array";
-  const child = parent.children.find((child, index) => step === (isList ? String(index) : fieldOf(child).name));
-  return child ? locate(child, rest) : instance;
 }

@@ -1,4 +1,4 @@
-// Joins the parts of the page, and keeps the token and the open task's id across a reload.
+// Joins the parts of the page. The open task's id is in the URL, so a reload and the Back button keep to it.
 
 import { logCall } from "./calls.js";
 import { Client } from "./client.js";
@@ -6,24 +6,28 @@ import { Composer } from "./composer.js";
 import { byId, inputById, messageOf, onSubmit } from "./dom.js";
 import { Follower } from "./follower.js";
 import { isSupported } from "./json.js";
+import { TaskList } from "./list.js";
+import { keptInTab } from "./storage.js";
 import { TaskView } from "./task.js";
+import { words } from "./words.js";
 
 // The card's own URL is not used: it may name another origin, and the token must not go there.
 const { card: cardUrl = "", endpointSuffix } = document.body.dataset;
 const endpoint = new URL(".", location.href).href.slice(0, -1) + endpointSuffix;
-const tokenKey = `token ${endpoint}`;
+/** @type {Kept<string>} */
+const savedToken = keptInTab("token");
 
-const client = new Client(endpoint, cardUrl, logCall);
+const client = new Client(endpoint, cardUrl, logCall, showToken);
 const follower = new Follower(client, drawSoon);
 const composer = new Composer(client, follower);
-const taskView = new TaskView(follower);
+const taskView = new TaskView(follower, (taskId, skillId) => composer.replayOf(taskId, skillId));
+const taskList = new TaskList(client, openTask);
 let isDrawDue = false;
-let openId = "";
 
 /** However many events come, the task is drawn once a frame. */
 function drawSoon() {
-  const id = follower.task?.id;
-  if (id && id !== openId) remember(id);
+  if (follower.task) goTo(follower.task.id);
+  taskList.note(follower.task);
   if (isDrawDue) return;
   isDrawDue = true;
   requestAnimationFrame(() => {
@@ -32,49 +36,53 @@ function drawSoon() {
   });
 }
 
+function idInUrl() {
+  return new URLSearchParams(location.hash.slice(1)).get("task") ?? "";
+}
+
 /** @param {string} id */
-function remember(id) {
-  openId = inputById("task-id").value = id;
-  if (id) history.replaceState(null, "", `#${new URLSearchParams({ task: id })}`);
+function goTo(id) {
+  if (id.toLowerCase() === idInUrl().toLowerCase()) return;
+  inputById("task-id").value = id;
+  history.pushState(null, "", id ? `#${new URLSearchParams({ task: id })}` : location.pathname);
 }
 
 /** @param {string} id */
 function openTask(id) {
-  remember(id);
-  return follower.open(id);
+  goTo(id);
+  follower.open(id);
+  byId("task-title").focus({ preventScroll: true });
+  byId("task").scrollIntoView({ block: "nearest" });
 }
 
 function openTaskOfUrl() {
-  return openTask(new URLSearchParams(location.hash.slice(1)).get("task") ?? "");
+  follower.open((inputById("task-id").value = idInUrl()));
+}
+
+/** @param {boolean} isAccepted */
+function showToken(isAccepted) {
+  byId("sign-in").classList.toggle("in-use", isAccepted);
 }
 
 /**
- * Shows the skills and the task as the holder of this token sees them.
+ * Shows the skills and the tasks as the holder of this token sees them.
  * @param {Card} card
  * @param {string} token
  */
 async function useToken(card, token) {
   client.token = inputById("token").value = token;
   byId("notice").textContent = "";
-  byId("sign-in").classList.toggle("in-use", token !== "");
+  showToken(false);
+  let own = card;
   try {
-    const isExtended = token && card.capabilities.extendedAgentCard;
-    composer.list(isExtended ? await client.call("GetExtendedAgentCard", {}) : card);
+    if (token && card.capabilities.extendedAgentCard) own = await client.call("GetExtendedAgentCard", {});
+    else if (token) await client.poll("ListTasks", { pageSize: 1, historyLength: 0 });
   } catch (error) {
     byId("notice").textContent = messageOf(error);
-    byId("sign-in").classList.remove("in-use");
-    composer.list(card);
   }
-  await openTaskOfUrl();
-}
-
-/** The tab's own storage, unless the browser's settings forbid it. */
-function tabStorage() {
-  try {
-    return sessionStorage;
-  } catch {
-    return undefined;
-  }
+  composer.list(own);
+  openTaskOfUrl();
+  void taskList.restart();
 }
 
 async function start() {
@@ -84,18 +92,18 @@ async function start() {
   byId("name").textContent = card.name;
   byId("version").textContent = card.version;
   // The paragraphs at the end tell a model how to call the agent in text.
-  byId("description").textContent = card.description.split("\n\n")[0];
-  byId("sign-in").hidden = !card.securitySchemes;
+  byId("description").append(...words(card.description.split("\n\n")[0]));
+  byId("sign-in").hidden = !client.takesToken;
 
   onSubmit(byId("sign-in"), () => {
-    const token = inputById("token").value.trim();
-    tabStorage()?.setItem(tokenKey, token);
+    const token = inputById("token").value.trim().replace(/^bearer\s+/i, "");
+    savedToken.set(token);
     return useToken(card, token);
   });
-  onSubmit(byId("open"), () => openTask(inputById("task-id").value.trim()));
+  onSubmit(byId("open"), async () => openTask(inputById("task-id").value.trim()));
   byId("cancel").onclick = () => follower.cancel();
-  window.onhashchange = openTaskOfUrl;
-  await useToken(card, tabStorage()?.getItem(tokenKey) ?? "");
+  window.onpopstate = openTaskOfUrl;
+  await useToken(card, savedToken.get() ?? "");
 }
 
 start().catch((error) => (byId("notice").textContent = messageOf(error)));

@@ -1,81 +1,16 @@
-// A paused task's question, and the controls that answer it.
+// A paused task's form, and the message that answers it.
 
-import { ArtifactView } from "./artifacts.js";
+import { controlsFor } from "./answers.js";
 import { RpcError, userMessage } from "./client.js";
 import { element, messageOf, onSubmit } from "./dom.js";
 import { Form } from "./form.js";
+import { questionView } from "./question.js";
+import { effectOf, paragraphs, roleIn } from "./standing.js";
+import { Uploads } from "./uploads.js";
 
 const STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structured-input/tree/main/v1";
-
-/**
- * How one kind of pause is answered.
- * @typedef {object} Controls
- * @property {string} title
- * @property {Schema} [schema] Of what there is to fill in.
- * @property {[label: string, answer: (read: () => any) => unknown][]} choices Enter in a field picks the first.
- * @property {boolean} [needsClick] Whether Enter in a field picks nothing.
- */
-
-/** @type {Record<string, string>} */
-const TITLES = { auth: "Authorization needed", budget: "Over budget", model: "The model has stopped" };
-
-/**
- * @param {string} kind
- * @param {Schema} schema
- * @returns {Controls}
- */
-function controlsFor(kind, schema) {
-  const feedback = schema.properties?.feedback ?? {};
-  /** @type {(granted: boolean) => (read: () => any) => unknown} */
-  const decide = (granted) => (read) => {
-    const fields = read();
-    return fields && { ...fields, granted };
-  };
-  switch (kind) {
-    case "input":
-      return { title: "Input needed", schema, choices: [["Answer", (read) => read()]] };
-    case "approval":
-      return {
-        title: "Approval needed",
-        schema: grantFields(schema),
-        choices: [["Approve", decide(true)], ["Deny", decide(false)]],
-        needsClick: true,
-      };
-    case "review":
-      return {
-        title: "Review the draft",
-        schema: { type: "object", properties: { feedback }, required: ["feedback"] },
-        choices: [["Revise", (read) => read()], ["Accept", () => ({ accept: true })]],
-      };
-    default:
-      return { title: TITLES[kind] ?? "Paused", choices: [["Continue", () => ({})]] };
-  }
-}
-
-/**
- * What an approver fills in. The buttons give `granted`.
- * @param {Schema} schema
- * @returns {Schema}
- */
-function grantFields({ properties = {} }) {
-  const fields = Object.entries(properties).filter(([name]) => name !== "granted");
-  return { type: "object", properties: Object.fromEntries(fields) };
-}
-
-/**
- * The data and files that come with a question, between its schema and its text.
- * @param {Message} question
- */
-function shownWith(question) {
-  const view = new ArtifactView({ artifactId: "details", parts: question.parts.slice(1, -1) });
-  view.update();
-  return view.artifact.parts.length ? [view.element] : [];
-}
-
-/** @param {TaskStatus | undefined} status */
-export function effectOf(status) {
-  return status?.message?.metadata?.continuation?.effectId;
-}
+/** What an owner sees of a pause that is for an approver. @type {Controls} */
+const FOR_ANOTHER = { title: "Waiting for someone else", choices: [] };
 
 /**
  * @param {Message} message
@@ -83,19 +18,6 @@ export function effectOf(status) {
  */
 function tagged(message, type) {
   return message.parts.find((part) => part.metadata?.[STRUCTURED_INPUT]?.type === type)?.data;
-}
-
-/** @param {Message} message */
-function paragraphs(message) {
-  return (message.parts.at(-1)?.text ?? "").split("\n\n");
-}
-
-/**
- * The question without its last paragraph, which says how to answer in text.
- * @param {Message} message
- */
-export function questionOf(message) {
-  return paragraphs(message).slice(0, -1).join("\n\n");
 }
 
 /**
@@ -116,52 +38,66 @@ function violationsOf(message) {
 export class PauseView {
   #title;
   #form;
-  #controls;
+  #uploads;
+  #replay;
+  #continuation;
+  /** What the fields held when the page warned that they would be dropped. */
+  #warnedOf = "";
   #isDestroyed = false;
 
   /**
    * @param {Task} task
    * @param {Message} question
-   * @param {(message: Message) => Promise<TaskStatus | undefined>} send
+   * @param {(message: Message) => Promise<Task>} send
+   * @param {(taskId: string, skillId: string) => Replay} replayOf
    */
-  constructor(task, question, send) {
-    const kind = question.metadata?.continuation?.kind ?? "";
+  constructor(task, question, send, replayOf) {
+    const { continuation, waitsFor, needsReplay, files = [], accepts = [] } = question.metadata ?? {};
+    const { title, schema, choices, needsClick } =
+      waitsFor && roleIn(task) === "owner"
+        ? FOR_ANOTHER
+        : controlsFor(continuation?.kind ?? "", tagged(question, "input_schema") ?? {});
     this.effect = effectOf(task.status);
-    this.#controls = controlsFor(kind, tagged(question, "input_schema") ?? {});
-    const { title, schema, choices, needsClick } = this.#controls;
-    this.#form = new Form(schema ?? { type: "object" });
+    this.#continuation = continuation;
+    this.#uploads = new Uploads(choices.length ? files : [], accepts);
+    this.#form = new Form(schema ?? { type: "object" }, this.#uploads.element);
+    this.#replay = needsReplay ? replayOf(task.id, continuation?.tool ?? "") : undefined;
     this.#title = element("h3", { id: "pause-title", tabIndex: -1 }, title);
 
-    const buttons = choices.map(([label], index) => element("button", { className: index ? "" : "primary" }, label));
-    // The second click of a double click could land on the next question, which nobody has read.
-    buttons.forEach((control) => (control.onclick = (event) => event.detail < 2));
-    // The last paragraph says who asks and who may answer, before it says how to answer in text.
-    const forWhom = /^.*This is for .*?[`"]\./.exec(paragraphs(question).at(-1) ?? "")?.[0] ?? "";
+    const buttons = choices.map(({ label }, index) => element("button", { className: index ? "" : "primary" }, label));
     this.element = element(
       "form",
-      { className: "pause" },
+      { className: "pause", noValidate: true },
       this.#title,
-      element("p", { className: "question" }, questionOf(question)),
-      ...shownWith(question),
-      element("p", { className: "hint" }, forWhom),
+      ...questionView(question),
+      ...(this.#replay?.fields ?? []),
       this.#form.element,
       element("div", { className: "actions" }, ...buttons, ...(schema && !needsClick ? [this.#form.rawToggle] : [])),
     );
     this.element.setAttribute("aria-labelledby", this.#title.id);
+    // Enter in an input would press the first button.
+    this.element.onkeydown = ({ key, target }) => !(needsClick && key === "Enter" && isTypedInto(target));
     onSubmit(this.element, async (submitter) => {
       const index = buttons.findIndex((control) => control === submitter);
       if (index < 0 && needsClick) return;
-      const data = choices[Math.max(index, 0)][1](() => this.#form.read());
-      if (data === undefined) return;
-      const tag = { type: "structured_input", id: this.effect, answered_by: "person" };
-      const parts = [{ data, metadata: { [STRUCTURED_INPUT]: tag } }];
-      await this.#answer(send(userMessage(parts, { taskId: task.id, contextId: task.contextId })));
+      try {
+        const content = await this.#answer(choices[Math.max(index, 0)]);
+        if (!content) return;
+        const { status } = await send(userMessage({ ...content, taskId: task.id }));
+        // A bad answer brings the same pause back, with the problem as its first paragraph.
+        if (status.message && effectOf(status) === this.effect) {
+          this.#refuse(paragraphs(status.message)[0], violationsOf(status.message));
+        }
+      } catch (error) {
+        this.#refuse(messageOf(error), error instanceof RpcError ? error.violations : []);
+      }
     });
   }
 
   /** Never a button, which a key that is still held would press. */
   focus() {
-    this.#title.focus();
+    this.#title.focus({ preventScroll: true });
+    this.element.scrollIntoView({ block: "nearest" });
   }
 
   destroy() {
@@ -170,17 +106,32 @@ export class PauseView {
     this.element.remove();
   }
 
-  /** @param {Promise<TaskStatus | undefined>} sent */
-  async #answer(sent) {
-    try {
-      const status = await sent;
-      // A bad answer brings the same pause back, with the problem as its first paragraph.
-      if (status?.message && effectOf(status) === this.effect) {
-        this.#refuse(paragraphs(status.message)[0], violationsOf(status.message));
-      }
-    } catch (error) {
-      this.#refuse(messageOf(error), error instanceof RpcError ? error.violations : []);
-    }
+  /**
+   * @param {Choice} choice
+   * @returns {Promise<Content | undefined>} Nothing if the form has something to say first.
+   */
+  async #answer({ label, answer, dropsFields }) {
+    if (dropsFields && this.#warnsOfDropping(label)) return undefined;
+    const data = answer(() => this.#form.read());
+    if (data === undefined) return undefined;
+    const tag = { type: "structured_input", id: this.effect, answered_by: "person" };
+    const uploaded = dropsFields ? [] : await this.#uploads.parts();
+    const parts = [{ data, metadata: { [STRUCTURED_INPUT]: tag } }, ...uploaded];
+    if (!this.#replay || data.granted === false) return { parts };
+    const call = await this.#replay.content();
+    if (!call) return undefined;
+    const [{ data: input }, ...files] = call.parts;
+    const resume = { continuation: { ...this.#continuation, input }, approval: "granted" in data ? data : undefined };
+    return { parts: [...parts, ...files], metadata: { resume } };
+  }
+
+  /** @param {string} label */
+  #warnsOfDropping(label) {
+    const typed = `${JSON.stringify(this.#form.read())} ${this.#uploads.isEmpty}`;
+    if (typed === "{} true" || typed === this.#warnedOf) return false;
+    this.#warnedOf = typed;
+    this.#refuse(`You have entered feedback. Press Revise to send it, or ${label} again to finish without it.`, []);
+    return true;
   }
 
   /**
@@ -191,4 +142,9 @@ export class PauseView {
     if (this.#isDestroyed) return;
     this.#form.refuse(summary, violations);
   }
+}
+
+/** @param {EventTarget | null} target */
+function isTypedInto(target) {
+  return target instanceof HTMLSelectElement || (target instanceof HTMLInputElement && target.type !== "file");
 }

@@ -1,108 +1,15 @@
 //! The playground: its routes and headers, and the page itself in Chromium.
 
+mod browser;
+mod shapes;
+
 use a2a_runtime::prelude::*;
 use a2a_runtime::store::MemoryStore;
-use a2a_runtime::{BearerTokens, Caller};
 use a2a_tests::probe::{Probe, tokens};
 use a2a_tests::{serve, serve_router};
 use reqwest::{StatusCode, Url};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::BTreeMap;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Line {
-    sku: String,
-    #[schemars(range(min = 1))]
-    count: u64,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "by", rename_all = "lowercase")]
-enum Delivery {
-    Pickup,
-    Post { street: String },
-    Courier { street: String },
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Parcel {
-    delivery: Delivery,
-    wrapped: Option<bool>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Tree {
-    children: Vec<Tree>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-enum Tone {
-    #[serde(rename = "<i>loud</i>")]
-    Loud,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Marked {
-    /// <img src=x onerror=alert(1)> {{ value }}
-    #[serde(rename = "<b>a/b</b>")]
-    tones: Vec<Tone>,
-}
-
-struct Shapes;
-
-/// <script>alert("agent")</script>
-#[a2a_agent(name = "shapes")]
-impl Shapes {
-    /// Returns its arguments.
-    #[skill]
-    async fn order(
-        &self,
-        lines: Vec<Line>,
-        parcels: Option<Vec<Parcel>>,
-        note: Option<String>,
-        fallback: Option<Delivery>,
-        sizes: Option<BTreeMap<String, u64>>,
-        tree: Option<Tree>,
-    ) -> Value {
-        json!({"lines": lines, "parcels": parcels, "note": note, "fallback": fallback, "sizes": sizes, "tree": tree})
-    }
-
-    /// <img src=x onerror=alert("skill")>
-    #[skill]
-    async fn markup(&self, marked: Marked) -> Step<String> {
-        ShapesContinuation::marked(marked).ask("<h1>Sure?</h1>")
-    }
-
-    #[resume]
-    async fn marked(&self, marked: Marked, #[answer] text: String) -> String {
-        format!("{text} {}", json!(marked))
-    }
-
-    /// Waits for a sign-in elsewhere.
-    #[skill]
-    async fn link(&self) -> Step<String> {
-        ShapesContinuation::linked().authorize("Sign in to the bank first.")
-    }
-
-    #[resume]
-    async fn linked(&self, #[answer] _signed_in: ()) -> String {
-        "linked".into()
-    }
-
-    /// Drafts a short text.
-    #[skill(review)]
-    async fn motto(&self, #[schemars(length(max = 5))] words: String) -> String {
-        words
-    }
-
-    /// Is on the extended card only.
-    #[skill(scope = "admin")]
-    async fn audit(&self) -> String {
-        "audited".into()
-    }
-}
 
 fn probe() -> Server {
     Server::new(Probe::default()).playground()
@@ -218,25 +125,4 @@ async fn a_trailing_slash_leads_to_the_page() {
     let page = nested_page_of(probe(), "/a2a").await;
     let response = reqwest::get(format!("{page}/")).await.unwrap();
     assert_eq!((response.status(), response.url().as_str()), (StatusCode::OK, page.as_str()));
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Chromium and the Node packages in tests/playground; .ci/playground installs them"]
-async fn the_page_works_in_chromium() {
-    let admin = BearerTokens::new().with("token-admin", Caller::new("admin").with_scopes(["admin"]));
-    let pages = json!({
-        "probe": page_of(probe(), "/a2a").await,
-        "guarded": page_of(probe().authenticator(tokens()), "/a2a").await,
-        "shapes": page_of(Server::new(Shapes).playground(), "/a2a").await,
-        "extended": page_of(Server::new(Shapes).playground().authenticator(admin), "/a2a").await,
-        "mounted": mounted_pages().await,
-    });
-    let status = tokio::process::Command::new("node")
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/playground/page.test.js"))
-        .env("PLAYGROUND_PAGES", pages.to_string())
-        .kill_on_drop(true)
-        .status()
-        .await
-        .expect("node is on PATH");
-    assert!(status.success(), "the browser tests failed; their report is above");
 }
