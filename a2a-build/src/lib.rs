@@ -1,5 +1,9 @@
 //! Writes an A2A agent's card and schemas at build time, and checks its contract for breaking changes.
 //!
+//! It goes with `a2a-runtime`, which turns an impl block into an A2A (Agent2Agent) server. An agent's *card* is the JSON document
+//! that tells callers what it can do. Its *contract* also has the state that paused tasks have stored. Commit the contract, and
+//! [`check()`] fails a test when a change would break a caller or a paused task.
+//!
 //! ```no_run
 //! # use a2a_runtime::prelude::*;
 //! # struct Shop;
@@ -21,8 +25,14 @@
 //! A build script cannot see its own crate. It gets the agent from a library that is a build
 //! dependency, or through `#[path = "src/agent.rs"] mod agent;`.
 //!
-//! With the feature `peers`, `peer` turns another agent's card into types and functions that call it.
-//! [`check_peer()`] tells whether that agent still takes those calls.
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `peers` | The function `peer`, which turns another agent's card into types and functions that call it. [`check_peer()`] needs no feature, and tells whether that agent still takes those calls. |
+
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod card;
 mod check;

@@ -1,4 +1,12 @@
-//! The macros of `a2a-runtime`. Depend on that crate, which re-exports and documents them.
+//! The macros of `a2a-runtime`, which turns an impl block into a durable A2A (Agent2Agent) server. Depend on that crate: it
+//! re-exports these macros, and the code that they write needs it.
+//!
+//! | Macro | Goes on | And |
+//! |---|---|---|
+//! | [`#[a2a_agent]`](macro@a2a_agent) | An impl block | Makes its type an agent. |
+//! | [`#[skill]`](macro@skill) | A method of that block | Lets callers call it. |
+//! | [`#[resume]`](macro@resume) | A method of that block | Lets a task go on there after a pause or a wait. |
+//! | [`SkillError`] | An enum of errors | Shows its variants to callers. |
 //!
 //! The macros check shape only. Whatever depends on a type is left to traits in the runtime, so
 //! aliases work and each mistake is reported on the author's own line.

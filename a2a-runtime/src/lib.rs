@@ -1,4 +1,8 @@
-//! Turns an impl block into a durable A2A (Agent2Agent) server.
+//! Turns an impl block into a durable [A2A](https://a2a-protocol.org) (Agent2Agent) server.
+//!
+//! A2A is a protocol by which one program hands work to another over HTTP. With [`#[a2a_agent]`](a2a_agent), each `#[skill]`
+//! method is something that callers can ask for. Its doc comment and its types become the card and the JSON Schemas that tell
+//! them how. A [`Server`] then serves it, and keeps each task in SQLite.
 //!
 //! ```no_run
 //! use a2a_runtime::prelude::*;
@@ -20,8 +24,59 @@
 //! }
 //! ```
 //!
-//! The manual is the `docs` folder of the repository.
+//! # Pauses and waits
+//!
+//! A method that returns a [`Step`] can stop and go on later, even after a restart. It names a `#[resume]` method and the values
+//! to call it with. That is a [`Continuation`], which can then ask a question or wait for a time, a [`Signal`] or another agent.
+//!
+//! ```
+//! use a2a_runtime::prelude::*;
+//!
+//! struct Bank;
+//!
+//! #[a2a_agent]
+//! impl Bank {
+//!     /// Sends money once the caller has confirmed.
+//!     #[skill]
+//!     async fn transfer(&self, cents: u64) -> Step<String> {
+//!         BankContinuation::send(cents).ask(format!("Send {cents} cents?"))
+//!     }
+//!
+//!     // It runs only after a grant, and only once.
+//!     #[resume]
+//!     async fn send(&self, cx: &Context, cents: u64, #[answer] _granted: Approval) -> String {
+//!         format!("Sent {cents} cents, with the reference {}.", cx.effect_id())
+//!     }
+//! }
+//! ```
+//!
+//! # Where to look
+//!
+//! | To | See |
+//! |---|---|
+//! | Write a skill | [`prelude`], [`Context`], [`File`], [`SkillError`](derive@SkillError) |
+//! | Say who may call, and what it costs | [`Authenticator`], [`BearerTokens`], [`Caller`], [`Allowance`] |
+//! | Act on tasks from your own code | [`Handle`] |
+//! | Keep tasks elsewhere | [`Server::store_url`], [`store`] |
+//!
+//! The repository's `docs` folder has a guide and the manual.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `server` (default) | [`Server`] and all that serves. Without it, the crate is light enough for a build script. |
+//! | `client` | The module `client`, a typed client for each agent, and `Server::peer` for delegating to other agents. |
+//! | `jwt` | `Jwt`, which authenticates callers by JSON Web Token. |
+//! | `mcp` | `Server::mcp` and `Server::serve_stdio`, which serve the skills as tools to MCP clients. |
+//! | `model` | The module `model`, in which a language model takes prose and calls the skills. |
+//! | `otel` | OpenTelemetry traces that follow a task through restarts and to other agents. |
+//! | `playground` | `Server::playground`, a web page on which to try the agent. |
+//! | `postgres` | `store::PostgresStore`, which several replicas can share. |
+//! | `push` | `Push` and `Server::push`, which send a task's updates to a caller's URL. |
 
+// On docs.rs, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 // Without the server, what only the engine reads is left unread.
 #![cfg_attr(not(feature = "server"), allow(dead_code))]
 

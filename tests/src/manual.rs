@@ -11,4 +11,4 @@ macro_rules! pages {
     };
 }
 
-pages!(attributes benchmark callers conformance contract delegation deployment development files guarantees identity long_jobs mcp model operating pauses playground postgres privacy server testing);
+pages!(attributes benchmark callers conformance contract delegation deployment development files guarantees guide identity long_jobs mcp model operating pauses playground postgres privacy server testing);
