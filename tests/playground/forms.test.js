@@ -98,7 +98,12 @@ pageTest("dates, addresses and numbers have fitting controls", async (open) => {
   await field(page, "count").pressSequentially("e");
   await button(page, "Send").click();
   assert.match(await problemOf(field(page, "count")), /not a number/);
-  await send(page, "formats", { count: "3" });
+  await button(page, "Raw JSON").click();
+  const json = await field(page, "Raw JSON").inputValue();
+  await field(page, "Raw JSON").fill(JSON.stringify({ ...JSON.parse(json), count: 3 }));
+  await button(page, "Raw JSON").click();
+  assert.equal(await field(page, "at").inputValue(), values.at);
+  await button(page, "Send").click();
   assert.equal(await output(page), '["2027-02-03","2027-02-03T00:30:00Z","a@example.com","1.10",3]');
 });
 

@@ -28,7 +28,7 @@ interface Content {
     files?: FileParameter[];
     accepts?: string[];
     wait?: { kind: string; until?: string };
-    answered?: { outcome: string };
+    answered?: { outcome: string; effectId?: string };
   };
 }
 
@@ -165,7 +165,9 @@ interface Replay {
 
 interface Draft extends Replay {
   tools: HTMLElement[];
+  /** Whether it may hold the arguments of a `transient` skill, and so must not be kept. */
   isTransient: boolean;
+  sent?(): void;
   /** What a reload needs to show it again. */
   save(): unknown;
   refuse(summary: string, violations: Violation[]): void;

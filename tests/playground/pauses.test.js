@@ -10,7 +10,11 @@ pageTest("accepting a draft asks first if feedback has been typed", async (open)
   const page = await open(pages.probe);
   await send(page, "draft", { text: "tea" });
   await field(page, "feedback").fill("coffee");
+  await page.reload();
+  assert.equal(await field(page, "feedback").inputValue(), "coffee");
   const messages = messagesOf(page);
+  // An empty message would accept it too.
+  await send(page, "Write a message");
   await button(page, "Accept").click();
   await shows(page, "You have entered feedback");
   assert.deepEqual(messages, []);
@@ -47,6 +51,7 @@ pageTest("prose answers the open pause", async (open) => {
   await reaches(page, "input required");
   await send(page, "Write a message", { Text: "Ada" });
   await field(page, "times").waitFor();
+  assert.equal(await field(page, "Text").inputValue(), "");
   await send(page, "Write a message", { Text: "nine" });
   await page.locator("#composer").getByText("That answer was not accepted").waitFor();
   await send(page, "Write a message", { Text: "2" });

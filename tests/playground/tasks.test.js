@@ -55,6 +55,19 @@ pageTest("an approver finds what waits, and sees what came of it; an operator se
   await reaches(clerk, "canceled");
 });
 
+pageTest("a change of token redraws the pause, and an earlier grant is not taken for a later one", async (open) => {
+  const [clerk, page] = [await signedIn(open, "token-b"), await signedIn(open, "token-b")];
+  await send(page, "twice", { target: "x" });
+  await shows(page, "Waiting for someone else");
+  await useToken(page, "token-d");
+  await button(page, "Approve").click();
+  await row(page, "Waiting for you", "second approval").click();
+  await shows(page, "This is the second approval");
+  await row(clerk, "Your tasks", "twice").click();
+  await button(clerk, "Cancel task").click();
+  await reaches(page, "closed");
+});
+
 pageTest("tabs on paused and silent tasks leave connections for the others", async (open) => {
   const first = await open(pages.probe);
   await send(first, "wipe", { target: "x" });
@@ -84,6 +97,7 @@ pageTest("a tab says that its server has stopped, and goes on once it is back", 
   await button(await open(`${url}#task=${id}`), "Approve").click();
   assert.equal(await output(page), "wiped x");
   assert.equal(await page.locator("#task-problem, .pause").allTextContents().then(String), "");
+  await page.reload();
   await button(page, "Send").click();
   await shows(page, "once");
   assert.equal(messages[0].messageId, messages[1].messageId);

@@ -41,6 +41,7 @@ impl Handler {
     }
 }
 
+/// `rmcp` moves one future that has room for any method, so the work of each is boxed.
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let contract = &self.engine.setup.catalog.contract;
@@ -83,23 +84,26 @@ impl ServerHandler for Handler {
         let open = |state| request_state::open(&request, &params, state).ok_or_else(foreign);
         let asked = params.request_state.as_deref().map(open).transpose()?;
         let serving = Serving::begin(&self.engine, "tools/call");
-        let response = Call::new(&request, &self.tools, &params, named).run(asked).instrument(span(&request)).await;
+        let call = Box::pin(Call::new(&request, &self.tools, &params, named).run(asked));
+        let response = call.instrument(span(&request)).await;
         Ok(serving.end(response).unwrap_or_else(|error| result::of_error(&error).into()))
     }
 
     async fn get_task(&self, params: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
         let request = Request::new(&self.engine, context);
-        self.serve("tasks/get", tasks::get(&request, &self.tools, &params.task_id)).await.map(GetTaskResult::new)
+        self.serve("tasks/get", Box::pin(tasks::get(&request, &self.tools, &params.task_id)))
+            .await
+            .map(GetTaskResult::new)
     }
 
     async fn update_task(&self, params: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
         let request = Request::new(&self.engine, context);
-        let update = tasks::update(&request, &params.task_id, &params.input_responses);
+        let update = Box::pin(tasks::update(&request, &params.task_id, &params.input_responses));
         self.serve("tasks/update", update.instrument(span(&request))).await
     }
 
     async fn cancel_task(&self, params: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
-        self.serve("tasks/cancel", tasks::cancel(&Request::new(&self.engine, context), &params.task_id)).await
+        self.serve("tasks/cancel", Box::pin(tasks::cancel(&Request::new(&self.engine, context), &params.task_id))).await
     }
 }
 

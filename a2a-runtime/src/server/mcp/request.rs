@@ -62,7 +62,7 @@ impl<'a> Request<'a> {
     /// The task without its history. Its memory stays reserved for the reply.
     pub async fn get(&self, task: &str) -> Result<Task> {
         let mut memory = self.take_memory();
-        let task = operations::get(self.engine, &self.actor(), &mut memory, task_request(task)).await?;
+        let task = Box::pin(operations::get(self.engine, &self.actor(), &mut memory, task_request(task))).await?;
         *lock(&self.sender.memory) = Some(memory);
         to_task(task)
     }
@@ -72,7 +72,9 @@ impl<'a> Request<'a> {
     }
 
     pub async fn cancel(&self, task: &str) -> Result<()> {
-        operations::cancel(self.engine, &self.actor(), &mut self.reservation(), task_request(task)).await.map(drop)
+        Box::pin(operations::cancel(self.engine, &self.actor(), &mut self.reservation(), task_request(task)))
+            .await
+            .map(drop)
     }
 
     fn actor(&self) -> Actor {

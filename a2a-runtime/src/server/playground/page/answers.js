@@ -14,6 +14,13 @@ export function controlsFor(kind, schema) {
   const acceptDraft = { label: "Accept", answer: () => ({ accept: true }), dropsFields: true };
   switch (kind) {
     case "input":
+      // Another agent's question may have no schema, and is then answered in words.
+      if (Object.keys(schema).every((key) => key === "$schema")) {
+        const inWords = { type: "object", properties: { answer: { type: "string" } }, required: ["answer"] };
+        /** @type {Choice} */
+        const answer = { label: "Answer", answer: (read) => read()?.answer };
+        return { title: "Input needed", schema: inWords, choices: [answer] };
+      }
       return { title: "Input needed", schema, choices: [{ label: "Answer", answer: (read) => read() }] };
     case "approval":
       return {

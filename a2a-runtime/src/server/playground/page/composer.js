@@ -15,6 +15,8 @@ const TOO_SOON = 1000;
 
 /** @type {Kept<{chosen?: string, drafts: Record<string, unknown>}>} */
 const saved = keptInTab("composer");
+/** A message whose reply never came. @type {Kept<{content: string, openTask?: string, message: Message} | null>} */
+const unconfirmed = keptInTab("unconfirmed");
 
 export class Composer {
   /** Each skill that has been looked at keeps its form. @type {Map<string, {draft: Draft, form: HTMLElement}>} */
@@ -22,8 +24,8 @@ export class Composer {
   #chosen = saved.get()?.chosen;
   /** @type {Card | undefined} */
   #card;
-  /** The last message. It has no time if its fate is unknown. @type {{content: string, id: string, at?: number}} */
-  #last = { content: "", id: "" };
+  #lastSent = { content: "", at: 0 };
+  #unconfirmed = unconfirmed.get();
   /** The first message of each task of a `transient` skill, until the page is left. @type {Map<string, Message>} */
   #unstored = new Map();
 
@@ -80,7 +82,7 @@ export class Composer {
     let shown = this.#forms.get(id);
     if (!shown) {
       const earlier = saved.get()?.drafts[id];
-      const draft = skill ? skillDraft(card, skill, earlier) : proseDraft(this.follower, earlier);
+      const draft = skill ? skillDraft(card, skill, earlier) : proseDraft(card, this.follower, earlier);
       this.#forms.set(id, (shown = { draft, form: this.#formFor(draft) }));
     }
     if (!shown.form.isConnected) {
@@ -112,27 +114,46 @@ export class Composer {
 
   /** @param {Draft} draft */
   async #send(draft) {
-    const [content, last, asked] = [await draft.content(), this.#last, effectOf(this.follower.task?.status)];
-    if (!content) return;
-    // The first of two sends changes the open task, and with it the ids of prose.
-    const [message, text] = [userMessage(content), JSON.stringify([content.parts, content.metadata])];
-    if (text === last.content && last.at !== undefined && performance.now() - last.at < TOO_SOON) return;
-    // The server knows a message again by its id, so one whose reply was lost does not run twice.
-    if (text === last.content && last.at === undefined) message.messageId = last.id;
-    this.#last = { content: text, id: message.messageId };
+    const [written, before] = [await draft.content(), this.follower.task];
+    if (!written) return;
+    const [content, asked] = [JSON.stringify([written.parts, written.metadata]), effectOf(before?.status)];
+    if (content === this.#lastSent.content && performance.now() - this.#lastSent.at < TOO_SOON) return;
+    const task = await this.#deliver(draft, written, content);
+    this.#lastSent = { content, at: performance.now() };
+    if (written.taskId && effectOf(task.status) === asked && task.status.message) {
+      return draft.refuse(paragraphs(task.status.message)[0], []);
+    }
+    draft.sent?.();
+    byId("task").scrollIntoView({ block: "nearest" });
+  }
+
+  /**
+   * The server knows a message again, so one whose reply was lost is sent just as it was, and does not run twice.
+   * @param {Draft} draft
+   * @param {Content} written
+   * @param {string} content
+   */
+  async #deliver(draft, written, content) {
+    const [earlier, openTask] = [this.#unconfirmed, written.metadata?.skill ? undefined : this.follower.task?.id];
+    const isAgain = earlier?.content === content && earlier.openTask === openTask;
+    const message = isAgain ? earlier.message : userMessage(written);
+    const note = (/** @type {boolean} */ isUnconfirmed) => {
+      this.#unconfirmed = isUnconfirmed ? { content, openTask, message } : null;
+      unconfirmed.set(draft.isTransient ? null : this.#unconfirmed);
+    };
+    note(true);
     const task = await this.follower.send(message).catch((error) => {
-      if (error instanceof RpcError && error.isFinal) this.#last = { content: "", id: "" };
+      note(!(error instanceof RpcError && error.isFinal));
       throw error;
     });
-    this.#last.at = performance.now();
-    if (draft.isTransient) this.#unstored.set(task.id, message);
-    const isBadAnswer = message.taskId && effectOf(task.status) === asked;
-    if (isBadAnswer && task.status.message) draft.refuse(paragraphs(task.status.message)[0], []);
-    else byId("task").scrollIntoView({ block: "nearest" });
+    note(false);
+    if (draft.isTransient && written.metadata?.skill) this.#unstored.set(task.id, message);
+    return task;
   }
 
   #save() {
-    const drafts = Object.fromEntries([...this.#forms].map(([id, { draft }]) => [id, draft.save()]));
+    const savedOf = (/** @type {Draft} */ draft) => (draft.isTransient ? undefined : draft.save());
+    const drafts = Object.fromEntries([...this.#forms].map(([id, { draft }]) => [id, savedOf(draft)]));
     saved.set({ chosen: this.#chosen, drafts: { ...saved.get()?.drafts, ...drafts } });
   }
 }

@@ -2,13 +2,18 @@
 
 import { element, textBox } from "./dom.js";
 import { Form } from "./form.js";
-import { asksMe } from "./standing.js";
+import { asksMe, isPaused, roleIn } from "./standing.js";
 import { Uploads } from "./uploads.js";
 import { words } from "./words.js";
 
 const SCHEMAS = "https://a2a-protocol.org/extensions/media-type-schemas/v1";
 /** Every skill takes its own media type, and then these two. */
 const PLAIN_MODES = 3;
+
+/** @param {Card} card */
+function schemasOf(card) {
+  return card.capabilities.extensions?.find(({ uri }) => uri === SCHEMAS)?.params;
+}
 
 /**
  * @param {Card} card
@@ -17,7 +22,7 @@ const PLAIN_MODES = 3;
  * @returns {Draft}
  */
 export function skillDraft(card, skill, saved) {
-  const params = card.capabilities.extensions?.find(({ uri }) => uri === SCHEMAS)?.params;
+  const params = schemasOf(card);
   const entry = params?.skills.find(({ skillId }) => skillId === skill.id);
   const schema = params?.schemas.find(({ mediaType }) => mediaType === entry?.canonicalInputMode)?.schema ?? {};
   const anyFiles = skill.inputModes.length > PLAIN_MODES ? [{ name: "files", isList: true, least: 0 }] : [];
@@ -33,18 +38,19 @@ export function skillDraft(card, skill, saved) {
       if (data === undefined) return undefined;
       return { parts: [{ data }, ...(await uploads.parts())], metadata: { skill: skill.id } };
     },
-    save: () => (entry?.transient ? undefined : form.save()),
+    save: () => form.save(),
     refuse: (summary, violations) => form.refuse(summary, violations),
     focus: () => form.focus(),
   };
 }
 
 /**
+ * @param {Card} card
  * @param {import("./follower.js").Follower} follower
  * @param {unknown} [saved]
  * @returns {Draft}
  */
-export function proseDraft(follower, saved) {
+export function proseDraft(card, follower, saved) {
   const text = Object.assign(textBox(), { id: "prose", value: typeof saved === "string" ? saved : "" });
   const continues = element("input", { type: "checkbox", checked: true });
   const problem = element("p", { className: "problem", role: "alert" });
@@ -56,13 +62,18 @@ export function proseDraft(follower, saved) {
       problem,
     ],
     tools: [],
-    isTransient: false,
+    // It could be a call of any skill.
+    isTransient: schemasOf(card)?.skills.some(({ transient }) => transient) ?? false,
     async content() {
       problem.textContent = "";
+      // An empty message would accept a draft.
+      if (!text.value.trim()) return undefined;
       const task = continues.checked ? follower.task : undefined;
-      const ids = task && asksMe(task) ? { taskId: task.id } : { contextId: task?.contextId };
-      return { parts: [{ text: text.value }], ...ids };
+      const answers = task && (asksMe(task) || (isPaused(task) && roleIn(task) === "operator"));
+      return { parts: [{ text: text.value }], ...(answers ? { taskId: task.id } : { contextId: task?.contextId }) };
     },
+    // A "yes" that stayed could be sent to the next question too.
+    sent: () => (text.value = ""),
     save: () => text.value,
     refuse: (summary) => problem.replaceChildren(...words(summary)),
     focus() {

@@ -8,7 +8,7 @@ import { parse, pretty } from "./json.js";
  * @returns {unknown} The form library's value, or `undefined` if the value does not have this shape.
  */
 export function filling(schema, value) {
-  const { kind, choices, required } = schema["x-field"];
+  const { kind, choices, required, control } = schema["x-field"];
   const isEmpty = value === undefined;
   switch (kind) {
     case "object": {
@@ -31,7 +31,8 @@ export function filling(schema, value) {
     case "choice":
       return isEmpty ? "" : choices?.find(({ json }) => json === JSON.stringify(value))?.json;
     case "text":
-      return isEmpty ? "" : typeof value === "string" ? value : undefined;
+      if (typeof value !== "string") return isEmpty ? "" : undefined;
+      return control === "datetime-local" ? localTime(value) : value;
     case "number":
       return isEmpty ? "" : typeof value === "number" || JSON.isRawJSON(value) ? JSON.stringify(value) : undefined;
     default:
@@ -48,6 +49,13 @@ function members({ properties = {} }, valueOf) {
     return [key, filling(member, valueOf(member["x-field"].name))];
   });
   return filled.some(([, value]) => value === undefined) ? undefined : Object.fromEntries(filled);
+}
+
+/** @param {string} time */
+function localTime(time) {
+  const date = new Date(time);
+  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
+  return Number.isNaN(local.getTime()) ? undefined : local.toISOString().replace(/(:00)?(\.000)?Z$/, "");
 }
 
 /** @param {unknown} value */

@@ -6,7 +6,7 @@
 import { RpcError } from "./client.js";
 import { messageOf } from "./dom.js";
 import { untilNextLook } from "./polling.js";
-import { hasEnded, isRunning, roleIn } from "./standing.js";
+import { effectOf, factsOf, hasEnded, isRunning, roleIn } from "./standing.js";
 
 const TASK_NOT_FOUND = -32001;
 const UNSUPPORTED_OPERATION = -32004;
@@ -112,8 +112,10 @@ export class Follower {
     const isOpening = !this.task && !this.problem;
     const task = await this.client[isOpening ? "call" : "poll"]("GetTask", { id }, signal);
     signal.throwIfAborted();
-    this.#show(task);
-    return task;
+    // An approver is sent their last answer, also if that was to an earlier question than the one that is shown.
+    const [asked, { answered }] = [effectOf(this.task?.status), factsOf(task)];
+    this.#show(asked && answered && answered.effectId !== asked ? closed(task) : task);
+    return this.task;
   }
 
   /** @param {string} id */
@@ -152,11 +154,9 @@ export class Follower {
 
   /** Says what went wrong. @param {unknown} error */
   #canRecover(error) {
-    if (error instanceof RpcError && error.code === TASK_NOT_FOUND && this.task && roleIn(this.task) === "approver") {
-      const text = "This request no longer waits for you. It was canceled, or someone else has answered it.";
-      const metadata = { answered: { outcome: "closed" } };
-      const message = { messageId: "", role: /** @type {const} */ ("ROLE_AGENT"), parts: [{ text }], metadata };
-      this.#show({ ...this.task, status: { state: "", message } });
+    if (error instanceof RpcError && error.code === TASK_NOT_FOUND && this.client.token) {
+      if (this.task && roleIn(this.task) === "approver") this.#show(closed(this.task));
+      else this.#show(undefined, "This task is not yours to see, or no longer waits for you. It may also be gone.");
       return false;
     }
     const isFinal = error instanceof RpcError && error.isFinal;
@@ -170,6 +170,19 @@ export class Follower {
     this.problem = problem;
     this.onChange();
   }
+}
+
+/**
+ * What an approver is shown of a request that has ended without their answer. The server does not say how.
+ * @param {Task} task
+ * @returns {Task}
+ */
+function closed(task) {
+  const text = "This request no longer waits for you. It was canceled, or someone else has answered it.";
+  const metadata = { answered: { outcome: "closed" } };
+  /** @type {Message} */
+  const message = { messageId: "", role: "ROLE_AGENT", parts: [{ text }], metadata };
+  return { ...task, status: { state: "", message } };
 }
 
 /** It differs once the task has changed, however its text is cut into parts. @param {Task} task */

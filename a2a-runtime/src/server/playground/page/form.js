@@ -5,7 +5,7 @@ import { createEditor, fieldOf, focusFirstField } from "./editors.js";
 import { formSchema } from "./fields.js";
 import { filling, isSame } from "./filling.js";
 import { parse, pretty } from "./json.js";
-import { entered, locate, textsOf } from "./values.js";
+import { entered, isBlank, locate, textsOf } from "./values.js";
 import { words } from "./words.js";
 
 export class Form {
@@ -31,6 +31,11 @@ export class Form {
     this.element = element("div", {}, this.#fields, this.#raw, uploads, this.#problem);
     this.#raw.value = state?.raw ?? "";
     this.#showRaw(state?.raw !== undefined);
+  }
+
+  /** Whether nothing has been entered. */
+  get isBlank() {
+    return isBlank(this.#editor.root) && (this.#raw.hidden || this.#raw.value === this.#copied);
   }
 
   /** @returns {FormState} */
@@ -107,16 +112,16 @@ export class Form {
 
   /** Moves the JSON into the fields, unless they would then send anything else. */
   #takeRaw() {
-    const isBlank = this.#raw.value.trim() === "";
-    const value = isBlank ? undefined : this.read();
-    if (value === undefined && !isBlank) return false;
+    const isEmptied = this.#raw.value.trim() === "";
+    const value = isEmptied ? undefined : this.read();
+    if (value === undefined && !isEmptied) return false;
     const filled = filling(this.#schema, value);
     if (filled !== undefined) {
       this.#editor.destroy();
       this.#fields.replaceChildren();
       this.#editor = createEditor(this.#fields, this.#schema, filled);
       this.#copied = "";
-      if (isBlank || isSame(entered(this.#editor.root, []), value)) return true;
+      if (isEmptied || isSame(entered(this.#editor.root, []), value)) return true;
     }
     this.refuse("The fields cannot hold exactly this JSON. Send it from here, or change it.");
     return false;

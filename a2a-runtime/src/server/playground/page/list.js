@@ -74,7 +74,7 @@ export class TaskList {
   /** @param {Task | undefined} task The open one. */
   note(task) {
     const summary = task?.id ? summaryOf(task) : undefined;
-    const noted = `${summary?.id} ${summary?.state}`;
+    const noted = `${summary?.id} ${summary?.state} ${summary?.title}`;
     if (noted === this.#noted) return;
     [this.#noted, this.#openId] = [noted, summary?.id ?? ""];
     if (summary && !this.client.takesToken) remember(summary);

@@ -6,11 +6,16 @@ import { element, messageOf, onSubmit } from "./dom.js";
 import { Form } from "./form.js";
 import { questionView } from "./question.js";
 import { effectOf, paragraphs, roleIn } from "./standing.js";
+import { keptInTab } from "./storage.js";
 import { Uploads } from "./uploads.js";
 
 const STRUCTURED_INPUT = "https://github.com/a2aproject/experimental-ext-structured-input/tree/main/v1";
 /** What an owner sees of a pause that is for an approver. @type {Controls} */
 const FOR_ANOTHER = { title: "Waiting for someone else", choices: [] };
+const MOST_SAVED = 20;
+
+/** What has been typed for each pause, by its effect id. @type {Kept<[string | undefined, FormState][]>} */
+const typed = keptInTab("answers");
 
 /**
  * @param {Message} message
@@ -41,6 +46,7 @@ export class PauseView {
   #uploads;
   #replay;
   #continuation;
+  #role;
   /** What the fields held when the page warned that they would be dropped. */
   #warnedOf = "";
   #isDestroyed = false;
@@ -60,7 +66,8 @@ export class PauseView {
     this.effect = effectOf(task.status);
     this.#continuation = continuation;
     this.#uploads = new Uploads(choices.length ? files : [], accepts);
-    this.#form = new Form(schema ?? { type: "object" }, this.#uploads.element);
+    this.#role = roleIn(task);
+    this.#form = new Form(schema ?? { type: "object" }, this.#uploads.element, new Map(typed.get()).get(this.effect));
     this.#replay = needsReplay ? replayOf(task.id, continuation?.tool ?? "") : undefined;
     this.#title = element("h3", { id: "pause-title", tabIndex: -1 }, title);
 
@@ -75,6 +82,7 @@ export class PauseView {
       element("div", { className: "actions" }, ...buttons, ...(schema && !needsClick ? [this.#form.rawToggle] : [])),
     );
     this.element.setAttribute("aria-labelledby", this.#title.id);
+    this.#form.element.addEventListener("input", () => this.#save(this.#form.save()));
     // Enter in an input would press the first button.
     this.element.onkeydown = ({ key, target }) => !(needsClick && key === "Enter" && isTypedInto(target));
     onSubmit(this.element, async (submitter) => {
@@ -87,11 +95,18 @@ export class PauseView {
         // A bad answer brings the same pause back, with the problem as its first paragraph.
         if (status.message && effectOf(status) === this.effect) {
           this.#refuse(paragraphs(status.message)[0], violationsOf(status.message));
+        } else {
+          this.#save(undefined);
         }
       } catch (error) {
         this.#refuse(messageOf(error), error instanceof RpcError ? error.violations : []);
       }
     });
+  }
+
+  /** @param {Task} task */
+  isOf(task) {
+    return this.effect === effectOf(task.status) && this.#role === roleIn(task);
   }
 
   /** Never a button, which a key that is still held would press. */
@@ -125,11 +140,17 @@ export class PauseView {
     return { parts: [...parts, ...files], metadata: { resume } };
   }
 
+  /** @param {FormState | undefined} state */
+  #save(state) {
+    const others = (typed.get() ?? []).filter(([effect]) => effect !== this.effect).slice(-MOST_SAVED);
+    typed.set(state ? [...others, [this.effect, state]] : others);
+  }
+
   /** @param {string} label */
   #warnsOfDropping(label) {
-    const typed = `${JSON.stringify(this.#form.read())} ${this.#uploads.isEmpty}`;
-    if (typed === "{} true" || typed === this.#warnedOf) return false;
-    this.#warnedOf = typed;
+    const feedback = JSON.stringify([this.#form.read(), this.#uploads.isEmpty]);
+    if ((this.#form.isBlank && this.#uploads.isEmpty) || feedback === this.#warnedOf) return false;
+    this.#warnedOf = feedback;
     this.#refuse(`You have entered feedback. Press Revise to send it, or ${label} again to finish without it.`, []);
     return true;
   }

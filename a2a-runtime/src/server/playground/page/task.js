@@ -86,7 +86,7 @@ export class TaskView {
   /** @param {Task | undefined} task */
   #drawPause(task) {
     const question = task && isPaused(task) ? task.status.message : undefined;
-    if (question && this.#pause?.effect === effectOf(task?.status)) return;
+    if (task && question && this.#pause?.isOf(task)) return;
     this.#pause?.destroy();
     const send = (/** @type {Message} */ message) => this.follower.send(message);
     this.#pause = task && question && new PauseView(task, question, send, this.replayOf);

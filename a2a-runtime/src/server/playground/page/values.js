@@ -14,6 +14,13 @@ export function entered(root, mistakes) {
   return valueOf(root, mistakes) ?? emptyValue(root) ?? {};
 }
 
+/** @param {Instance} root */
+export function isBlank(root) {
+  /** @type {Mistake[]} */
+  const mistakes = [];
+  return valueOf(root, mistakes) === undefined && !mistakes.length;
+}
+
 /**
  * The text of every field, in the shape that the form library starts from.
  * @param {Instance} instance
