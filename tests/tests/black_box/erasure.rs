@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 async fn fill(client: &Client, count: usize) -> [Value; 2] {
     let task = |number: usize| async move {
         let (caller, marker) =
-            if number % 2 == 0 { (client.caller("gone"), "ERASED") } else { (client.caller("b"), "KEPT") };
+            if number.is_multiple_of(2) { (client.caller("gone"), "ERASED") } else { (client.caller("b"), "KEPT") };
         let (words, context) = (marker.repeat(1 + number * 7 % 90), format!("{marker}-{}", number * 7919 % 1000));
         let message = match number % 10 {
             0 | 1 => skill("draft", json!({"text": words.repeat(20)})),

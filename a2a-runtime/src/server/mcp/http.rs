@@ -91,9 +91,10 @@ impl Endpoint {
             true => {
                 Body::from_stream(body.into_data_stream().take_until(app.engine.stopping.clone().cancelled_owned()))
             }
-            false => Body::new(body.map_frame(move |frame| {
+            // This closure lives as long as the body. Mapping the frames would lose the body's length.
+            false => Body::new(body.map_err(move |never| {
                 let _held = &held;
-                frame
+                never
             })),
         })
     }

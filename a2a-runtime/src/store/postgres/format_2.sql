@@ -111,6 +111,8 @@ END $$;
 
 -- A statement can be held up on its way here for any time, and its server looks for the commit only for a while. So
 -- a write fails once its `_deadline` has passed, which is in microseconds since the Unix epoch.
+--
+-- An empty array is passed as NULL, which costs less to receive. A new task whose id is taken raises `unique_violation`.
 CREATE FUNCTION a2a_write_task(
     _id bytea, _version bigint, _owner bytea, _context bytea, _state bigint, _updated bigint, _is_running boolean,
     _wake bigint, _waits_for bytea, _server bytea, _body bytea, _ends bigint[], _lanes bigint[], _pages bytea[],
@@ -126,11 +128,7 @@ DECLARE
 BEGIN
     IF _version = 1 THEN
         INSERT INTO a2a_task_rows (id, version, owner, context, state, updated, is_running, wake, waits_for, server, body)
-        VALUES (_id, 1, _owner, _context, _state, _updated, _is_running, _wake, _waits_for, _server, _body)
-        ON CONFLICT DO NOTHING;
-        IF NOT FOUND THEN
-            RETURN false;
-        END IF;
+        VALUES (_id, 1, _owner, _context, _state, _updated, _is_running, _wake, _waits_for, _server, _body);
         -- Most new tasks come with just their receipt, which leaves no earlier edit to undo.
         IF cardinality(_kinds) = 1 AND _expected[1] IS NULL AND _tasks[1] = _id THEN
             INSERT INTO a2a_items VALUES (_kinds[1], _keys[1], _id, _revisions[1], _dues[1], _bodies[1])
@@ -145,14 +143,14 @@ BEGIN
         END IF;
     ELSE
         -- Most writes have no edits and replace a running version, which is in no count, so they need not read it.
-        IF cardinality(_kinds) = 0 THEN
+        IF _kinds IS NULL THEN
             UPDATE a2a_task_rows
             SET version = _version, owner = _owner, context = _context, state = _state, updated = _updated,
                 is_running = _is_running, wake = _wake, waits_for = _waits_for, server = _server, body = _body
             -- `NOT` would let the planner search the index of running tasks instead of the key.
             WHERE id = _id AND version = _version - 1 AND a2a_is_counted(is_running, waits_for) IS false;
         END IF;
-        IF cardinality(_kinds) > 0 OR NOT FOUND THEN
+        IF _kinds IS NOT NULL OR NOT FOUND THEN
             -- Once the row is locked at this version, the update below cannot be refused.
             SELECT a2a_is_counted(is_running, waits_for), owner, a2a_counted_key(waits_for, state), state
             INTO was_counted, old_owner, old_waits_for, old_state

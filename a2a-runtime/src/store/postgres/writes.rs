@@ -1,9 +1,11 @@
 //! Calling the database's functions that change tasks and items.
 
+use super::errors::code;
 use super::pool::{Parameters, Pool};
 use crate::protocol::Timestamp;
 use crate::store::sql::DELETE_BATCH;
 use crate::store::{Edit, Result, Uuid, Write};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 
 pub fn bytes(id: &Uuid) -> &[u8] {
@@ -31,13 +33,27 @@ pub async fn write(pool: &Pool, server: Uuid, write: &Write) -> Result<bool> {
         &head.waits_for,
         &bytes(&server),
         &&*write.body,
-        &ends,
-        &lanes,
-        &pages,
+        &unless_empty(&ends),
+        &unless_empty(&lanes),
+        &unless_empty(&pages),
         &write.wake_items.map(|(kind, _)| i64::from(kind.0)),
         &write.wake_items.map(|(_, due)| due.as_micros()),
+        &unless_empty(&edits.kinds),
+        &unless_empty(&edits.keys),
+        &unless_empty(&edits.tasks),
+        &unless_empty(&edits.revisions),
+        &unless_empty(&edits.dues),
+        &unless_empty(&edits.bodies),
+        &unless_empty(&edits.expected),
     ];
-    Ok(pool.row_with_deadline(WRITE, &[task, &edits.parameters()].concat()).await?.try_get(0)?)
+    match pool.row_with_deadline(WRITE, task).await {
+        Err(error) if code(&*error) == Some(&SqlState::UNIQUE_VIOLATION) => Ok(false),
+        row => Ok(row?.try_get(0)?),
+    }
+}
+
+fn unless_empty<T>(column: &[T]) -> Option<&[T]> {
+    Some(column).filter(|column| !column.is_empty())
 }
 
 /// Whether a write can be in a group with others.

@@ -72,8 +72,7 @@ async fn with_jwts_a_refusal_leads_to_the_issuer() {
 
 #[tokio::test]
 async fn the_limits_hold() {
-    let mut limits = Limits::default();
-    (limits.body_bytes, limits.paused_per_caller) = (5 << 20, 1);
+    let limits = Limits { body_bytes: 5 << 20, paused_per_caller: 1, ..Limits::default() };
     let mcp = served(|server| server.limits(limits).authenticator(tokens())).await.2.caller("a");
     let echo = |bytes| tool("echo", json!({"text": "x".repeat(bytes)}));
     assert_eq!(said(&mcp.call(&echo(4_500_000)).await).len(), 4_500_000);

@@ -93,8 +93,7 @@ async fn canceling_the_request_or_ending_the_session_cancels_the_task() {
 
 #[tokio::test]
 async fn a_caller_has_only_so_many_sessions() {
-    let mut limits = Limits::default();
-    limits.streams_per_caller = 1;
+    let limits = Limits { streams_per_caller: 1, ..Limits::default() };
     let client = served(|server| server.limits(limits).authenticator(tokens())).await.1.caller("a");
     let first = session(&client).await;
     assert_eq!(initialize(&client).await.status(), 429);
