@@ -44,7 +44,7 @@ pub fn message(
         }
         // Approvers read this too, and they cannot cancel.
         Who::Scope(scope) => {
-            let whom = format!("someone other than the task's owner, who holds the scope `{scope}`");
+            let whom = format!("someone who holds the scope `{scope}` and is not the task's owner");
             format!("{question}\n\n{}This is for {whom}. {how}", asker())
         }
         Who::Id(id) => format!("{question}\n\n{}This is for {id:?}. {how}", asker()),
