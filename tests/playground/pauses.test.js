@@ -80,8 +80,9 @@ pageTest("a wait says what it is for and until when, and a canceled step is not 
   await send(page, "shipment", { key: "never", deadline_ms: "3600000" });
   await reaches(page, "waiting");
   await shows(page, /It waits for an event. It waits until .* at the latest/);
-  await send(page, "later", { ms: "1500" });
+  await send(page, "later", { ms: "3600000" });
   await shows(page, /It waits for a time. That is due at/);
+  await send(page, "later", { ms: "1500" });
   assert.equal(await output(page), "woke");
   await send(page, "sleep", { ms: "600000" });
   await reaches(page, "working");

@@ -73,7 +73,7 @@ impl<'a> Call<'a> {
 
     /// `asked` has the ids of the task and the pause, if the client has come back with a `requestState`.
     pub async fn run(mut self, asked: Option<(&str, &str)>) -> Result<CallToolResponse> {
-        let (request, has_way_back) = (self.request, asked.is_some() || !matches!(self.named, Named::Skill(_)));
+        let (request, has_way_back) = (self.request, asked.is_some() || !self.calls_a_skill());
         let first = match asked {
             Some((task, pause)) => Box::pin(self.come_back(task, pause)).await?,
             None => self.begin().await?,
@@ -154,7 +154,7 @@ impl<'a> Call<'a> {
         let standing = self.request.standing(&task);
         self.watcher.note(&standing);
         match standing {
-            Standing::Asks(pause) if self.request.shows_forms && (!pause.needs_replay || self.has_first_call()) => {
+            Standing::Asks(pause) if self.request.shows_forms && (!pause.needs_replay || self.calls_a_skill()) => {
                 let question = Question::of(&task, *pause).again(problem);
                 Box::pin(self.ask(task, question)).await
             }
@@ -212,7 +212,7 @@ impl<'a> Call<'a> {
 
     async fn send(&mut self, message: Message) -> Result<Next> {
         let (request, (follower, mut committed)) = (self.request, mpsc::channel(1));
-        // Only a stream has every report of progress. A plain call costs about half as much.
+        // Only a stream has every report of progress. A call that wants none saves about a quarter of its CPU without.
         let opening = if request.context.meta.get_progress_token().is_some() {
             let mut events = Box::pin(request.send_streaming(message)).await?;
             match events.next().await.transpose()?.and_then(|opening| opening.into_iter().next()) {
@@ -246,7 +246,7 @@ impl<'a> Call<'a> {
 
     /// An error that ends the call does not end its task.
     fn with_way_back(&self, error: Error) -> Error {
-        if self.has_first_call() {
+        if self.calls_a_skill() {
             let (check, task) = (&self.tools.check.name, &self.task);
             let way_back = format!("The task has begun. To see how it stands, call `{check}` with the taskId {task}.");
             return error.kind.because(format!("{} {way_back}", error.message));
@@ -267,8 +267,8 @@ impl<'a> Call<'a> {
         Ok(self.question_named(&self.request.get(&self.task).await?, &question.pause.effect_id).is_some())
     }
 
-    /// Whether this call has the skill's arguments, without which a `transient` one cannot go on.
-    fn has_first_call(&self) -> bool {
+    /// Only such a call has the skill's arguments, without which a `transient` one cannot go on.
+    fn calls_a_skill(&self) -> bool {
         matches!(self.named, Named::Skill(_))
     }
 
