@@ -1,7 +1,7 @@
 //! Where a server on stdio keeps its tasks. Its client starts it in any folder, and may start several copies.
 
 use crate::agent::BoxError;
-use crate::store::{InUse, SqliteStore, Store};
+use crate::store::{InUse, SqliteStore};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -11,9 +11,7 @@ const MOST_COPIES: u32 = 100;
 const TIME_TO_END: Duration = Duration::from_secs(2);
 
 pub async fn open(path: &str) -> Result<SqliteStore, BoxError> {
-    let store = open_first_free(&place(path)?).await?;
-    tracing::info!("tasks are kept in {}", store.location());
-    Ok(store)
+    open_first_free(&place(path)?).await
 }
 
 /// A relative path is under the user's folder for data.
