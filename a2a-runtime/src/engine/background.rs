@@ -5,7 +5,7 @@ use super::fault::Fault;
 use super::state::Engine;
 use crate::clock::Clock;
 use crate::protocol::Timestamp;
-use crate::store::{Item, ItemKind};
+use crate::store::{DueWalk, Item, ItemKind};
 use futures_util::{FutureExt, StreamExt, stream};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -108,14 +108,9 @@ pub async fn for_each_due_item<F: Future<Output: Send + 'static> + Send + 'stati
     period: Period,
     work: fn(Arc<Engine>, Item) -> F,
 ) -> NextDue {
-    let mut after = period.from.map(|from| (from, Vec::new()));
-    loop {
-        let mut due = engine.tasks.store.due(kind, after, BATCH).await.map_err(Fault::store)?;
-        let next = due.drain(due.partition_point(|item| item.due <= Some(period.to))..).next();
-        after = due.get(BATCH - 1).and_then(|last| Some((last.due?, last.key.clone())));
-        for_each(due, |item| work(engine.clone(), item)).await;
-        if after.is_none() {
-            return Ok(next.and_then(|item| item.due));
-        }
+    let mut walk = DueWalk::new(kind, period.from, Some(period.to));
+    while let Some(batch) = walk.next(&*engine.tasks.store).await.map_err(Fault::store)? {
+        for_each(batch, |item| work(engine.clone(), item)).await;
     }
+    Ok(walk.next_due)
 }

@@ -1,10 +1,9 @@
 //! Counts what waits in the store, for the gauges. It reads all of that, so the more there is, the less often it runs.
 
-use super::background::BATCH;
 use super::fault::Fault;
 use super::state::Engine;
 use crate::protocol::TaskState;
-use crate::store::{ItemKind, Listed, TaskWalk, Whose};
+use crate::store::{DueWalk, ItemKind, Listed, TaskWalk, Whose};
 use crate::task::overview::WaitKind;
 use crate::task::record::Record;
 use std::sync::Weak;
@@ -50,12 +49,9 @@ async fn take(weak: &Weak<Engine>) -> Option<usize> {
 }
 
 async fn count_due(engine: &Engine, kind: ItemKind) -> Option<usize> {
-    let (mut count, mut after) = (0, None);
-    loop {
-        let due = engine.tasks.store.due(kind, after, BATCH).await.map_err(Fault::store).ok()?;
-        (count, after) = (count + due.len(), due.get(BATCH - 1).and_then(|last| Some((last.due?, last.key.clone()))));
-        if after.is_none() {
-            return Some(count);
-        }
+    let (mut walk, mut count) = (DueWalk::new(kind, None, None), 0);
+    while let Some(batch) = walk.next(&*engine.tasks.store).await.map_err(Fault::store).ok()? {
+        count += batch.len();
     }
+    Some(count)
 }

@@ -10,7 +10,7 @@ use crate::push::config::Stored;
 use crate::push::courier::{Courier, LONGEST_DELAY, retry_delay};
 use crate::push::queue::Queue;
 use crate::push::{Push, notification};
-use crate::store::{Edit, Item, ItemKind, Uuid};
+use crate::store::{DueWalk, Edit, Item, ItemKind, Uuid};
 use crate::task::entry::{EVENT_LANES, Entry, Lane};
 use crate::task::log::{Frame, OpenLog};
 use crate::task::record::Record;
@@ -29,7 +29,6 @@ const LEASE: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(500);
 /// Keeps a busy server from looking for due configs after every commit.
 const SHORTEST_POLL: Duration = Duration::from_millis(10);
-const BATCH: usize = 512;
 
 pub fn start(engine: &Arc<Engine>, push: &Push) -> reqwest::Result<()> {
     let (courier, signal) = (Courier::new(push)?, engine.tasks.push_signal.clone().unwrap_or_default());
@@ -67,23 +66,15 @@ async fn dispatch(weak: Weak<Engine>, courier: Courier, signal: Arc<Notify>) -> 
 
 async fn queue_due(engine: &Engine, queue: &mut Queue) -> Result<(), Fault> {
     let now = engine.clock.now();
-    queue_due_between(engine, queue, None, now).await?;
+    queue_all(engine, queue, DueWalk::new(ItemKind::PUSH_CONFIG, None, Some(now))).await?;
     // Nothing is put off this far, so the clock has been set back since.
-    queue_due_between(engine, queue, Some(now + 2 * LONGEST_DELAY), Timestamp::from_micros(i64::MAX)).await
+    queue_all(engine, queue, DueWalk::new(ItemKind::PUSH_CONFIG, Some(now + 2 * LONGEST_DELAY), None)).await
 }
 
-async fn queue_due_between(
-    engine: &Engine,
-    queue: &mut Queue,
-    from: Option<Timestamp>,
-    to: Timestamp,
-) -> Result<(), Fault> {
-    let (store, mut after) = (&engine.tasks.store, from.map(|from| (from, Vec::new())));
-    loop {
-        let mut due = store.due(ItemKind::PUSH_CONFIG, after, BATCH).await.map_err(Fault::store)?;
-        due.retain(|item| item.due <= Some(to));
-        after = due.get(BATCH - 1).and_then(|last| Some((last.due?, last.key.clone())));
-        for item in due {
+async fn queue_all(engine: &Engine, queue: &mut Queue, mut walk: DueWalk) -> Result<(), Fault> {
+    let store = &*engine.tasks.store;
+    while let Some(batch) = walk.next(store).await.map_err(Fault::store)? {
+        for item in batch {
             match Stored::of(item.clone()) {
                 Ok(config) => queue.push(config),
                 Err(cause) => {
@@ -92,10 +83,8 @@ async fn queue_due_between(
                 }
             }
         }
-        if after.is_none() {
-            return Ok(());
-        }
     }
+    Ok(())
 }
 
 /// Delivers one read of the log, so that a long task does not keep others waiting.

@@ -39,4 +39,4 @@ pub use sqlite::SqliteStore;
 pub(crate) use sqlite::sqlite_file;
 pub use tasks::{Head, Lanes, Page, Row, Tasks, Write};
 pub use uuid::Uuid;
-pub(crate) use walk::{ItemWalk, TaskWalk};
+pub(crate) use walk::{DueWalk, ItemWalk, TaskWalk};
