@@ -6,9 +6,8 @@ use crate::protocol::json::to_text;
 use crate::protocol::{Error, ErrorKind, SendRequest, Violation, v0_3};
 use http::{Method, StatusCode};
 use reqwest::Url;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,36 +121,43 @@ impl Interface {
         body: &[u8],
         is_event: bool,
     ) -> Result<T, CallError<E>> {
-        let unexpected = |cause: &dyn std::fmt::Display| not_a2a(status, body, cause);
-        let reply: Envelope = serde_json::from_slice(body).map_err(|cause| unexpected(&cause))?;
-        let result = match self.binding {
-            Binding::Rest => Some(body).filter(|_| status.is_success() && reply.error.is_null()),
-            Binding::JsonRpc | Binding::Old => reply.result.map(|result| result.get().as_bytes()),
-        };
-        let Some(result) = result else {
-            return Err(match refusal(status, &reply.error) {
-                Some(error) if [ErrorKind::Interrupted, ErrorKind::Repeated].contains(&error.kind) => {
-                    CallError::Interrupted(error)
-                }
-                Some(error) => CallError::Refused(error),
-                None => unexpected(&"no result"),
-            });
-        };
-        if self.binding != Binding::Old {
-            return serde_json::from_slice(result).map_err(|cause| unexpected(&cause));
+        let unexpected = |cause: serde_json::Error| not_a2a(status, body, &cause);
+        match self.binding {
+            Binding::JsonRpc => read_result(status, body),
+            Binding::Rest => match serde_json::from_slice::<Envelope<IgnoredAny>>(body).map_err(unexpected)?.error {
+                Value::Null if status.is_success() => serde_json::from_slice(body).map_err(unexpected),
+                error => Err(no_result(status, body, &error)),
+            },
+            Binding::Old => {
+                let event = v0_3::read_event(read_result(status, body)?);
+                let mut event = event.ok_or_else(|| not_a2a(status, body, &"it is not of A2A 0.3"))?;
+                serde_json::from_value(if is_event { event } else { event["task"].take() }).map_err(unexpected)
+            }
         }
-        let event = serde_json::from_slice(result).ok().and_then(v0_3::read_event);
-        let mut event = event.ok_or_else(|| unexpected(&"it is not of A2A 0.3"))?;
-        serde_json::from_value(if is_event { event } else { event["task"].take() }).map_err(|cause| unexpected(&cause))
     }
 }
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
+struct Envelope<T> {
+    result: Option<T>,
     #[serde(default)]
     error: Value,
+}
+
+/// The result in a reply of JSON-RPC.
+fn read_result<T: DeserializeOwned, E>(status: StatusCode, body: &[u8]) -> Result<T, CallError<E>> {
+    let Envelope { result, error } = serde_json::from_slice(body).map_err(|cause| not_a2a(status, body, &cause))?;
+    result.ok_or_else(|| no_result(status, body, &error))
+}
+
+fn no_result<E>(status: StatusCode, body: &[u8], error: &Value) -> CallError<E> {
+    match refusal(status, error) {
+        Some(error) if [ErrorKind::Interrupted, ErrorKind::Repeated].contains(&error.kind) => {
+            CallError::Interrupted(error)
+        }
+        Some(error) => CallError::Refused(error),
+        None => not_a2a(status, body, &"no result"),
+    }
 }
 
 /// The error for a reply that is not the agent's own, such as a proxy's.
