@@ -53,7 +53,12 @@ pub struct Body {
 
 impl Body {
     /// `facts` are for code that takes a context. Code that is `blocking` gets a thread of its own.
-    pub fn start<F>(engine: &Arc<Engine>, facts: Option<Facts>, blocking: bool, code: impl FnOnce(Context) -> F) -> Self
+    pub fn start<F>(
+        engine: &Arc<Engine>,
+        facts: Option<Box<Facts>>,
+        blocking: bool,
+        code: impl FnOnce(Context) -> F,
+    ) -> Self
     where
         F: Future<Output = Ended> + Send + 'static,
     {
@@ -65,7 +70,7 @@ impl Body {
                 let memory = Mutex::new(engine.memory.reservation(&facts.caller));
                 let port =
                     Arc::new(StepPort { engine: engine.clone(), emissions, room, memory, stopped, watches_for_stop });
-                (Context { facts: Arc::new(facts), port: Some(port.clone()) }, Some((port, emitted)))
+                (Context { facts: facts.into(), port: Some(port.clone()) }, Some((port, emitted)))
             }
             None => (UNREAD.clone(), None),
         };

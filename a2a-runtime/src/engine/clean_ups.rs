@@ -81,7 +81,7 @@ async fn facts_for(
     task: Uuid,
     effect: Uuid,
     call: &Call,
-) -> Result<(Facts, Arc<Record>, Reservation), Fault> {
+) -> Result<(Box<Facts>, Arc<Record>, Reservation), Fault> {
     let (store, extensions) = (&*engine.tasks.store, http::Extensions::new());
     let mut memory = Reservation::default();
     if let Some(record) = unless_lost(engine.tasks.load(task).await)? {
@@ -122,7 +122,7 @@ struct Attempt {
 
 impl Attempt {
     /// Returns the time of the next try, if this one failed.
-    async fn run(mut self, job: Job, facts: Facts, record: Arc<Record>) -> Option<Timestamp> {
+    async fn run(mut self, job: Job, facts: Box<Facts>, record: Arc<Record>) -> Option<Timestamp> {
         let (engine, task, retry_for) = (self.engine.clone(), self.list.task, clean_up::retry_for(&job));
         let Job { work: Work::Method(run), terms, call, .. } = job else { return None };
         let (span, began) =

@@ -11,19 +11,20 @@ use crate::task::entry::{Entry, Lane};
 use crate::task::log::Log;
 use std::sync::Arc;
 
-/// The history is read as bytes, and decoded only if the step asks for it.
+/// The history is read as bytes, and decoded only if the step asks for it. The facts are boxed, since they are large and
+/// pass through several futures.
 pub async fn of_step(
     engine: &Engine,
     reader: Reader<'_>,
     call: &Call,
     effect: Uuid,
     extensions: &http::Extensions,
-) -> Result<Facts, Fault> {
+) -> Result<Box<Facts>, Fault> {
     let (record, place) = (reader.record, call.message as usize);
     let log = Arc::new(engine.histories.read(reader).await?);
     let whole_log = log.clone();
     let is_models_call = record.model.is_some() && place == 0;
-    Ok(Facts {
+    Ok(Box::new(Facts {
         task_id: record.id.into(),
         context_id: record.context.clone(),
         effect_id: effect.into(),
@@ -35,7 +36,7 @@ pub async fn of_step(
         previous_draft: if record.counts.drafts > 0 { reader.last_output().await? } else { None },
         extensions: extensions.clone(),
         ..Facts::of(record.owner.clone(), engine.clock.now())
-    })
+    }))
 }
 
 fn history(log: &[Log]) -> impl Iterator<Item = Entry<'_>> {

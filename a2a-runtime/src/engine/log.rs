@@ -13,7 +13,7 @@ use tracing::info;
 
 pub fn committed(next: &NextVersion) {
     let (record, task, mut canceled_by) = (&next.record, next.record.id, None);
-    for entry in entries(next, Lane::Evidence) {
+    for entry in next.names_someone.then(|| entries(next, Lane::Evidence)).into_iter().flatten() {
         match entry {
             Entry::Evidence(EvidenceEntry { stage: Stage::Cancel, by, .. }) => canceled_by = by,
             Entry::Evidence(EvidenceEntry { stage: Stage::Approval, by: Some(by), outcome, step, effect, .. }) => {

@@ -142,7 +142,7 @@ impl Reservation {
         // The two together stay within the share, so that a request never waits for its own step.
         self.most = self.most.min(self.pool.as_ref().map_or(0, |pool| pool.share - bytes));
         self.bytes -= bytes;
-        Self { pool: self.pool.clone(), caller: self.caller, bytes, most: bytes }
+        Self { pool: self.pool.as_ref().filter(|_| bytes > 0).cloned(), caller: self.caller, bytes, most: bytes }
     }
 }
 

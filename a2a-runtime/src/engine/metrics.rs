@@ -1,10 +1,9 @@
 //! What the server counts and times, through the `metrics` facade. Every label's value is the agent's or the runtime's own.
 
-use crate::lock;
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use metrics::{Counter, Histogram, Label, counter, gauge, histogram};
 use std::hash::BuildHasher;
-use std::sync::Mutex;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 pub struct Metrics {
@@ -19,28 +18,45 @@ pub struct Metrics {
 struct Timed {
     counter: &'static str,
     histogram: &'static str,
-    /// By a hash of the labels. Asking the recorder each time would allocate them all.
-    known: Mutex<HashMap<u64, (Counter, Histogram)>>,
+    /// Asking the recorder each time would allocate all the labels. This hash table only grows, so it needs no lock.
+    known: Box<[Chain; 64]>,
+}
+
+type Chain = OnceLock<Box<Series>>;
+
+struct Series {
+    /// Those of its labels.
+    values: Vec<String>,
+    counter: Counter,
+    histogram: Histogram,
+    next: Chain,
 }
 
 impl Timed {
     fn new(counter: &'static str, histogram: &'static str, what: &'static str) -> Self {
         metrics::describe_counter!(counter, what);
         metrics::describe_histogram!(histogram, metrics::Unit::Seconds, what);
-        Self { counter, histogram, known: Mutex::default() }
+        Self { counter, histogram, known: Box::new([const { Chain::new() }; _]) }
     }
 
-    fn record(&self, agent: &Label, labels: &[(&'static str, &str)], duration: Duration) {
-        let register = || {
-            let labels = labels.iter().map(|(key, value)| Label::new(*key, value.to_string())).chain([agent.clone()]);
-            let labels: Vec<_> = labels.collect();
-            (counter!(self.counter, labels.clone()), histogram!(self.histogram, labels))
-        };
-        let mut known = lock(&self.known);
-        let hash = known.hasher().hash_one(labels);
-        let (counter, histogram) = known.entry(hash).or_insert_with(register);
-        counter.increment(1);
-        histogram.record(duration);
+    fn record(&self, agent: &Label, keys: &[&'static str], values: &[&str], duration: Duration) {
+        let mut chain = &self.known[FixedState::default().hash_one(values) as usize % self.known.len()];
+        loop {
+            let series = chain.get_or_init(|| self.register(agent, keys, values));
+            if series.values == values {
+                series.counter.increment(1);
+                return series.histogram.record(duration);
+            }
+            chain = &series.next;
+        }
+    }
+
+    fn register(&self, agent: &Label, keys: &[&'static str], values: &[&str]) -> Box<Series> {
+        let values: Vec<_> = values.iter().copied().map(String::from).collect();
+        let labels = keys.iter().zip(&values).map(|(key, value)| Label::new(*key, value.clone()));
+        let labels: Vec<_> = labels.chain([agent.clone()]).collect();
+        let (counter, histogram) = (counter!(self.counter, labels.clone()), histogram!(self.histogram, labels));
+        Box::new(Series { values, counter, histogram, next: Chain::new() })
     }
 }
 
@@ -83,7 +99,7 @@ impl Metrics {
     }
 
     pub fn request(&self, operation: &'static str, outcome: &'static str, duration: Duration) {
-        self.requests.record(&self.agent, &[("operation", operation), ("outcome", outcome)], duration);
+        self.requests.record(&self.agent, &["operation", "outcome"], &[operation, outcome], duration);
     }
 
     pub fn refusal(&self, reason: &'static str) {
@@ -91,23 +107,17 @@ impl Metrics {
     }
 
     pub(super) fn call(&self, skill: Option<&str>, outcome: &'static str, duration: Duration) {
-        self.calls.record(&self.agent, &[("skill", skill.unwrap_or_default()), ("outcome", outcome)], duration);
+        self.calls.record(&self.agent, &["skill", "outcome"], &[skill.unwrap_or_default(), outcome], duration);
     }
 
     pub(super) fn step(&self, skill: Option<&str>, method: &str, outcome: &'static str, duration: Duration) {
-        self.steps.record(
-            &self.agent,
-            &[("skill", skill.unwrap_or_default()), ("method", method), ("outcome", outcome)],
-            duration,
-        );
+        let values = [skill.unwrap_or_default(), method, outcome];
+        self.steps.record(&self.agent, &["skill", "method", "outcome"], &values, duration);
     }
 
     pub(super) fn store(&self, operation: &'static str, is_ok: bool, duration: Duration) {
-        self.store.record(
-            &self.agent,
-            &[("operation", operation), ("outcome", if is_ok { "ok" } else { "error" })],
-            duration,
-        );
+        let outcome = if is_ok { "ok" } else { "error" };
+        self.store.record(&self.agent, &["operation", "outcome"], &[operation, outcome], duration);
     }
 
     pub(super) fn timer(&self, lateness: Duration) {

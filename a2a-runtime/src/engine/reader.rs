@@ -106,7 +106,8 @@ impl Reader<'_> {
         }
         let add =
             |frame: Frame| frame.entry()?.map_or(Ok(()), |entry| snapshot.add(record, view, frame.position, &entry));
-        record.tail.frames().try_for_each(add).map_err(|cause| Fault::damaged(record.id, cause))?;
+        let mut shown = record.tail.frames().filter(|frame| view.shows(frame.lane));
+        shown.try_for_each(add).map_err(|cause| Fault::damaged(record.id, cause))?;
         Ok(snapshot)
     }
 

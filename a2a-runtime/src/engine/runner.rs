@@ -29,7 +29,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
-use tokio::sync::mpsc;
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tracing::{Instrument, Span};
@@ -51,9 +51,11 @@ pub struct Requester {
     pub memory: Reservation,
     /// If it is the background work.
     pub turn: Option<Turn>,
-    /// Hears the task's id once the transition is committed.
-    pub committed: Option<mpsc::Sender<Uuid>>,
+    pub follower: Option<Follower>,
 }
+
+/// It is given the task's id once a transition is committed.
+pub type Follower = Arc<SetOnce<Uuid>>;
 
 /// Commits a transition that no request waits on, and runs its job.
 pub async fn launch_unattended(engine: &Arc<Engine>, next: Transition) -> Result<Option<Arc<Record>>> {
@@ -87,8 +89,8 @@ pub async fn launch(
             Ok(false) => return Ok(None),
             Err(fault) => return Err(Box::pin(runner.after_failed_commit(version, job, fault)).await),
         }
-        if let Some(committed) = requester.committed {
-            _ = committed.try_send(task);
+        if let Some(follower) = requester.follower {
+            _ = follower.set(task);
         }
         match job {
             Some(job) if requester.waits => runner.run(job).await,
@@ -177,7 +179,7 @@ impl Runner {
             let next = match running.stage {
                 Stage::Budget => Box::pin(self.charge(job, &running).instrument(span.clone())).await,
                 Stage::Delegate => Box::pin(self.visit(*job, &mut late).instrument(span.clone())).await,
-                _ => self.work(*job, &running, &span).await,
+                _ => self.work(job, &running, &span).await,
             };
             let oldest_clean_up = self.record.clean_ups.first().copied();
             let committed = match next.map(|next| encode_in(&span, &self.engine, next)) {
@@ -260,13 +262,13 @@ impl Runner {
     }
 
     /// Runs the job's body, commits what it emits, and returns the transition for how it ended.
-    async fn work(&mut self, job: Job, running: &Running, span: &Span) -> Option<Transition> {
-        let Job { call, work, terms, unstored_message } = job;
-        let mut facts = self.facts(&call, terms, running).await?;
-        if let (Ok(Some(facts)), Some(message)) = (&mut facts, unstored_message) {
+    async fn work(&mut self, job: Box<Job>, running: &Running, span: &Span) -> Option<Transition> {
+        let terms = job.terms;
+        let mut facts = self.facts(&job.call, terms, running).await?;
+        if let (Ok(Some(facts)), Some(message)) = (&mut facts, job.unstored_message) {
             facts.message = lazy(move || *message);
         }
-        let mut body = self.start_body(work, terms, facts, span.clone()).await?;
+        let mut body = self.start_body(job.work, terms, facts, span.clone()).await?;
         let limit = terms.timeout.unwrap_or(self.engine.times.step_timeout);
         let (began, mut outcome) = (std::time::Instant::now(), step_span::outcome(None));
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
@@ -287,10 +289,11 @@ impl Runner {
                 _ = Box::pin(tokio::time::timeout(TIDY_UP, body.stopped())).await;
             }
             let (setup, mut next) = (&self.engine.setup, Transition::from(self.change()));
-            match (emit::emitted(setup, &mut next, &call, emissions), ended) {
+            match (emit::emitted(setup, &mut next, &job.call, emissions), ended) {
                 (false, _) => break Some(next),
                 (true, Some(ended)) => {
-                    step::ended(setup, &mut next, Ran { call, terms, may_go_on: !self.engine.work.is_closed() }, ended);
+                    let ran = Ran { call: job.call, terms, may_go_on: !self.engine.work.is_closed() };
+                    step::ended(setup, &mut next, ran, ended);
                     break Some(next);
                 }
                 (true, None) => match Box::pin(self.commit_emissions(next, &body, deadline.deadline())).await {
@@ -308,7 +311,7 @@ impl Runner {
     }
 
     /// What the step's context holds, if it takes one.
-    async fn facts(&self, call: &Call, terms: Terms, running: &Running) -> Option<Result<Option<Facts>, Fault>> {
+    async fn facts(&self, call: &Call, terms: Terms, running: &Running) -> Option<Result<Option<Box<Facts>>, Fault>> {
         if !terms.takes_context {
             return Some(Ok(None));
         }
@@ -324,7 +327,7 @@ impl Runner {
         &self,
         work: Work,
         terms: Terms,
-        facts: Result<Option<Facts>, Fault>,
+        facts: Result<Option<Box<Facts>>, Fault>,
         span: Span,
     ) -> Option<Body> {
         let (engine, version) = (&self.engine, self.record.version);

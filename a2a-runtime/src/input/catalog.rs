@@ -12,6 +12,7 @@ use crate::protocol::{Error, ErrorKind, Message};
 use crate::task::call::Target;
 use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub struct Catalog {
@@ -24,6 +25,8 @@ pub struct Catalog {
     /// A skill's place by its id in lower case, and by its input media type.
     places: HashMap<String, usize>,
     media_types: HashMap<String, usize>,
+    /// In the order of the skills.
+    output_types: Vec<String>,
     resumes: HashMap<String, Callable>,
 }
 
@@ -67,7 +70,8 @@ impl Catalog {
         }
         let (identity, instance, takes_plain_text) =
             (methods.identity, Instance(Arc::new(agent)), contract.takes_plain_text());
-        Ok(Self { contract, identity, instance, takes_plain_text, skills, places, media_types, resumes })
+        let output_types = contract.skills.iter().map(|skill| contract.media_type(&skill.id, "output")).collect();
+        Ok(Self { contract, identity, instance, takes_plain_text, skills, places, media_types, output_types, resumes })
     }
 
     pub fn skill_at(&self, place: usize) -> (&Skill, &Callable) {
@@ -81,6 +85,12 @@ impl Catalog {
 
     pub fn place_taking(&self, media_type: &str) -> Option<usize> {
         self.media_types.get(&media_type.split(';').next()?.trim().to_ascii_lowercase()).copied()
+    }
+
+    /// The media type of a skill's result. A paused task can outlive its skill.
+    pub fn output_type(&self, id: &str) -> Cow<'_, str> {
+        let of_former_skill = || self.contract.media_type(id, "output").into();
+        self.place_of(id).map_or_else(of_former_skill, |place| self.output_types[place].as_str().into())
     }
 
     pub fn skill(&self, id: &str) -> Option<&Skill> {

@@ -11,7 +11,7 @@ pub fn is_decimal(schema: &Value) -> bool {
 
 /// Turns each float for a decimal type into a string, which that type reads exactly.
 pub fn make_exact(value: &mut Value, schema: &Value, losses: &Losses) -> Result<(), Problem> {
-    if !has_float(value) {
+    if !walk::has_any(value, Value::is_f64) {
         return Ok(());
     }
     let mut make_exact = |value: &mut Value, schemas: &[&Value]| {
@@ -23,12 +23,4 @@ pub fn make_exact(value: &mut Value, schema: &Value, losses: &Losses) -> Result<
         Ok(())
     };
     Ok(walk::strings_and_floats(value, schema, &mut make_exact)?)
-}
-
-fn has_float(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_float),
-        Value::Object(object) => object.values().any(has_float),
-        scalar => scalar.is_f64(),
-    }
 }

@@ -33,6 +33,8 @@ pub struct Form {
     trial_read: Option<TrialRead>,
     /// The one required property, whose bare value may stand for the object.
     sole: Option<String>,
+    /// Whether that property takes any text at all.
+    is_free_text: bool,
 }
 
 impl Form {
@@ -40,11 +42,12 @@ impl Form {
         let options = jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true).offline();
         let build = |schema: &Value| options.build(schema).map_err(|error| error.to_string());
         let (validator, explainer) = (build(&schema)?, pruned(&schema).as_ref().map(build).transpose()?);
-        let sole = only(required(&schema)).map(Into::into);
+        let sole = only(required(&schema));
         Ok(Self {
+            is_free_text: sole.is_some_and(|name| is_free_text(&schema["properties"][name])),
             has_other_spellings: spelling::has_other_spellings(&schema),
             trial_read: None,
-            sole,
+            sole: sole.map(Into::into),
             validator,
             explainer,
             schema,
@@ -85,8 +88,7 @@ impl Form {
 
     /// Whether any text at all fills in the form.
     pub fn takes_free_text(&self) -> bool {
-        let is_free = |schema: &Value| choices(schema).is_none() && schema.get("format").is_none();
-        self.sole().is_some_and(|(_, inner)| is_always(inner, "string") && is_free(inner))
+        self.is_free_text
     }
 
     /// Reads the whole object.
@@ -111,7 +113,7 @@ impl Form {
     }
 
     pub fn read_text(&self, text: &str, purpose: Purpose, limits: &Limits) -> Result<Value, Problem> {
-        if let Some((name, _)) = self.sole().filter(|_| self.takes_free_text()) {
+        if let Some(name) = self.sole.as_ref().filter(|_| self.is_free_text) {
             return self.read_free_text(name, text, purpose, limits);
         }
         let typed = text::unfenced(text);
@@ -161,6 +163,10 @@ pub fn not_json(cause: &str) -> Problem {
 fn keeps_digits(number: &str, schema: &Value) -> bool {
     let may_be_grouped = number.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3);
     is_decimal(schema) || is_always(schema, "string") || (may_be_grouped && has_type(schema, "integer"))
+}
+
+fn is_free_text(schema: &Value) -> bool {
+    is_always(schema, "string") && choices(schema).is_none() && schema.get("format").is_none()
 }
 
 fn may_be_object(schema: &Value) -> bool {

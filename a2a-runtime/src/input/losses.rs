@@ -32,7 +32,9 @@ impl Losses {
                     losses.note_keys(&mut keys[start..]);
                     keys.truncate(start);
                 }
-                _ if is_long(token) => losses.rounded.extend(token.parse().map(f64::to_bits)),
+                _ if token.len() > EXACT_DIGITS && is_long(token) => {
+                    losses.rounded.extend(token.parse().map(f64::to_bits))
+                }
                 _ => {}
             }
             rest = after;
@@ -46,7 +48,8 @@ impl Losses {
     }
 
     fn note_keys(&mut self, keys: &mut [Cow<str>]) {
-        keys.sort_unstable();
+        // Most keys differ in length, which is quicker to compare than their text.
+        keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
         if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
             self.repeated_key.get_or_insert_with(|| crate::agent::card::shortened(&pair[0], 100));
         }

@@ -8,14 +8,30 @@ use serde_json::Value;
 type Visit<'a> = dyn FnMut(&mut Value, &[&Value]) -> Result<(), String> + 'a;
 
 pub fn strings_and_floats(value: &mut Value, schema: &Value, visit: &mut Visit) -> Result<(), Violation> {
+    if !has_any(value, is_visited) {
+        return Ok(());
+    }
     walk(value, &[schema], schema, visit).map_err(|mut violation| {
         violation.field = violation.field.trim_start_matches('.').into();
         violation
     })
 }
 
+/// Whether a scalar at any depth of the value passes the test.
+pub fn has_any(value: &Value, test: fn(&Value) -> bool) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| has_any(item, test)),
+        Value::Object(object) => object.values().any(|field| has_any(field, test)),
+        scalar => test(scalar),
+    }
+}
+
+fn is_visited(scalar: &Value) -> bool {
+    scalar.is_string() || scalar.is_f64()
+}
+
 fn walk(value: &mut Value, schemas: &[&Value], root: &Value, visit: &mut Visit) -> Result<(), Violation> {
-    if schemas.is_empty() || !(value.is_object() || value.is_array() || value.is_string() || value.is_f64()) {
+    if schemas.is_empty() || !(value.is_object() || value.is_array() || is_visited(value)) {
         return Ok(());
     }
     let mut applicable = Vec::new();

@@ -32,8 +32,7 @@ pub fn deliver(setup: &Setup, change: &mut Change, kind: OutputKind, value: &Val
         // A data part that holds `null` reads as a part with nothing in it.
         OutputKind::Json if value.is_null() => OutputParts::JsonText,
         OutputKind::Json => {
-            media_type =
-                setup.catalog.contract.media_type(change.record.skill.as_deref().unwrap_or_default(), "output");
+            media_type = setup.catalog.output_type(change.record.skill.as_deref().unwrap_or_default());
             let takes = |wanted: &str| change.record.output_modes.iter().any(|mode| media_type_matches(mode, wanted));
             match (takes("text/plain"), takes("application/json") || takes(&media_type)) {
                 (true, false) => OutputParts::JsonText,

@@ -8,17 +8,17 @@ use serde_json::Value;
 use std::borrow::Cow;
 
 /// One turn of a conversation.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Message {
     /// Chosen by the sender.
     #[serde(alias = "message_id", deserialize_with = "spelling::or_default")]
     pub message_id: String,
     /// The conversation that it belongs to.
-    #[serde(alias = "context_id", deserialize_with = "spelling::text", skip_serializing_if = "Option::is_none")]
+    #[serde(alias = "context_id", deserialize_with = "spelling::text")]
     pub context_id: Option<String>,
     /// The task that it belongs to.
-    #[serde(alias = "task_id", deserialize_with = "spelling::text", skip_serializing_if = "Option::is_none")]
+    #[serde(alias = "task_id", deserialize_with = "spelling::text")]
     pub task_id: Option<String>,
     /// Which side sent it.
     pub role: Role,
@@ -26,21 +26,53 @@ pub struct Message {
     #[serde(deserialize_with = "spelling::or_default")]
     pub parts: Vec<Part>,
     /// Whatever else the sender attached.
-    #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Metadata::is_empty")]
+    #[serde(deserialize_with = "spelling::or_default")]
     pub metadata: Metadata,
     /// The URIs of the extensions that it uses.
-    #[serde(deserialize_with = "spelling::or_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "spelling::or_default")]
     pub extensions: Vec<String>,
     /// Earlier tasks that it refers to.
-    #[serde(
-        alias = "reference_task_ids",
-        deserialize_with = "spelling::or_default",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(alias = "reference_task_ids", deserialize_with = "spelling::or_default")]
     pub reference_task_ids: Vec<String>,
 }
 
+/// A [`Message`] as it is written.
+#[derive(Serialize)]
+#[serde(rename = "Message", rename_all = "camelCase")]
+struct WrittenMessage<'a, TaskId> {
+    message_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_id: Option<TaskId>,
+    role: Role,
+    parts: &'a [Part],
+    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    metadata: &'a Metadata,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    extensions: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    reference_task_ids: &'a [String],
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        self.with_ids(self.context_id.as_deref(), self.task_id.as_deref()).serialize(output)
+    }
+}
+
 impl Message {
+    /// Writes it with these ids in place of its own. Its parts can be large, and are not copied.
+    pub(crate) fn with_ids<'a>(
+        &'a self,
+        context_id: Option<&'a str>,
+        task_id: Option<impl Serialize>,
+    ) -> impl Serialize {
+        let Self { message_id, role, parts, metadata, extensions, reference_task_ids, context_id: _, task_id: _ } =
+            self;
+        WrittenMessage { message_id, context_id, task_id, role: *role, parts, metadata, extensions, reference_task_ids }
+    }
+
     /// What the sender wrote: all text parts that are not blank, joined by newlines.
     ///
     /// Google's ADK sends a whole transcript, and marks each part that the user wrote with `is_user_input`. Where

@@ -109,6 +109,10 @@ impl Params<'_> {
             Self::Value(value) => T::deserialize(value).or_else(|_| read_tracking(&value.to_string())),
         }
     }
+
+    fn to_send(&self) -> Result<SendRequest, Error> {
+        self.parse::<SendParams>()?.checked()
+    }
 }
 
 /// A [`SendRequest`], with the fields of a message that callers put beside it by mistake. Ignoring one of those would
@@ -167,8 +171,9 @@ pub async fn call(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
         }
         _ => tracing::debug_span!("request", operation = operation.name()),
     };
+    let answer = std::pin::pin!(dispatch(app, call, request));
     // An author's `Deserialize` or choice of skill runs here, and may panic.
-    let answer = AssertUnwindSafe(dispatch(app, call, request)).catch_unwind().instrument(span).await;
+    let answer = AssertUnwindSafe(answer).catch_unwind().instrument(span).await;
     serving.end(answer.unwrap_or_else(|_| Err(ErrorKind::Internal.because("The agent failed with an internal error."))))
 }
 
@@ -177,19 +182,14 @@ async fn dispatch(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
     let Invocation { operation, params, body, caller, memory, version, structured_input } = call;
     let (engine, v0_3) = (&app.engine, version == Version::V0_3);
     let actor = Actor::Caller(caller.clone());
-    let mut sending = |actor| {
-        let send = params.parse::<SendParams>()?.checked()?;
+    let mut origin = || {
         let (extensions, losses) = (std::mem::take(&mut request.extensions), Losses::of(body));
-        Ok::<_, Error>((Origin { actor, extensions, structured_input, losses, v0_3, follower: None }, send))
+        Origin { extensions, structured_input, losses, v0_3, ..actor.clone().into() }
     };
     let output = match operation {
-        Operation::Send => {
-            let sent = sending(actor).map(|(origin, send)| operations::send(engine, origin, memory, send))?;
-            Output::Sent(sent.await?)
-        }
+        Operation::Send => Output::Sent(operations::send(engine, origin(), memory, params.to_send()?).await?),
         Operation::SendStreaming => {
-            let events = sending(actor)
-                .map(|(origin, send)| Box::pin(operations::send_streaming(engine, origin, memory, send)))?;
+            let events = Box::pin(operations::send_streaming(engine, origin(), memory, params.to_send()?));
             return events.await.map(Answer::Stream);
         }
         Operation::Subscribe => {

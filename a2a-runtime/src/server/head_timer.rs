@@ -30,6 +30,11 @@ impl HeadTimer {
     pub fn note_read(&self) {
         self.0.has_begun.store(true, Ordering::Relaxed);
     }
+
+    fn await_head(&self) -> Option<Self> {
+        self.0.has_begun.store(self.0.is_first.swap(false, Ordering::Relaxed), Ordering::Relaxed);
+        Some(self.clone())
+    }
 }
 
 impl Timer for HeadTimer {
@@ -38,8 +43,14 @@ impl Timer for HeadTimer {
     }
 
     fn sleep_until(&self, deadline: Instant) -> Pin<Box<dyn Sleep>> {
-        self.0.has_begun.store(self.0.is_first.swap(false, Ordering::Relaxed), Ordering::Relaxed);
-        Box::pin(HeadSleep { sleep: Box::pin(tokio::time::sleep_until(deadline.into())), timer: Some(self.clone()) })
+        Box::pin(HeadSleep { sleep: Box::pin(tokio::time::sleep_until(deadline.into())), timer: self.await_head() })
+    }
+
+    /// Tokio moves a sleep to a later time without the lock that all its timers share.
+    fn reset(&self, sleep: &mut Pin<Box<dyn Sleep>>, deadline: Instant) {
+        let mut head = sleep.as_mut().downcast_mut_pin::<HeadSleep>().expect("hyper resets only this timer's sleeps");
+        head.sleep.as_mut().reset(deadline.into());
+        head.timer = self.await_head();
     }
 }
 

@@ -2,11 +2,12 @@
 
 use crate::protocol::{Error, ErrorKind, MEDIA_TYPE_SCHEMAS, STRUCTURED_INPUT, media_type_matches};
 use axum::response::Response;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, HeaderName};
 use http::request::Parts;
 
 pub const JSON: &str = "application/json";
 pub const A2A_JSON: &str = "application/a2a+json";
+static VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
 /// 0.3 has the second name.
 pub const EXTENSION_HEADERS: [&str; 2] = ["a2a-extensions", "x-a2a-extensions"];
 
@@ -23,7 +24,7 @@ pub fn unsupported_version(serves_v0_3: bool) -> Error {
 
 /// The version in the header or the query, without its patch number.
 pub fn stated_version(request: &Parts, serves_v0_3: bool) -> Result<Option<Version>, Error> {
-    let in_header = request.headers.get("a2a-version").map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let in_header = request.headers.get(&VERSION_HEADER).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let in_query = || {
         form_urlencoded::parse(request.uri.query()?.as_bytes())
             .find(|(key, _)| key.eq_ignore_ascii_case("a2a-version"))

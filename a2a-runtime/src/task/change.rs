@@ -35,6 +35,7 @@ pub struct Change {
     pub edits: Vec<Edit>,
     added: OpenLog,
     effect_before: Option<Uuid>,
+    names_someone: bool,
     /// The last evidence that this change has left out. It is added after all if it turns out to end the row of steps.
     left_out: Option<Box<(Running, Outcome)>>,
 }
@@ -47,6 +48,8 @@ pub struct NextVersion {
     pub added: OpenLog,
     /// The effect id of the step or the pause that the version before it had.
     pub effect_before: Option<Uuid>,
+    /// Whether any evidence that it adds says who answered or canceled.
+    pub names_someone: bool,
 }
 
 impl Change {
@@ -61,8 +64,8 @@ impl Change {
 
     fn following(record: Record, now: Now) -> Self {
         let record = Box::new(Record { version: record.version + 1, ..record });
-        let effect_before = record.phase.effect();
-        Self { record, now, edits: Vec::new(), added: OpenLog::with_room(ROOM), effect_before, left_out: None }
+        let (added, effect_before) = (OpenLog::with_room(ROOM), record.phase.effect());
+        Self { record, now, edits: Vec::new(), added, effect_before, names_someone: false, left_out: None }
     }
 
     pub fn push(&mut self, entry: Entry) {
@@ -72,8 +75,8 @@ impl Change {
 
     /// Adds a caller's message to the history, and returns its place there.
     pub fn receive(&mut self, message: &Message) -> u32 {
-        let (task_id, context_id) = (Some(self.record.id.into()), Some(self.record.context.clone()));
-        self.push(Entry::Message(Json(&json::to_text(&Message { task_id, context_id, ..message.clone() }))));
+        let message = json::to_text(&message.with_ids(Some(&self.record.context), Some(self.record.id)));
+        self.push(Entry::Message(Json(&message)));
         self.record.counts.messages - 1
     }
 
@@ -160,6 +163,7 @@ impl Change {
             return;
         }
         self.record.counts.evidence += 1;
+        self.names_someone |= evidence.by.is_some();
         let seq = self.record.counts.evidence.saturating_add(self.record.counts.evidence_left_out);
         self.push(Entry::Evidence(EvidenceEntry { seq, ..evidence }));
     }
@@ -289,7 +293,7 @@ impl Change {
         if self.record.phase.calls().any(files::are_in) {
             self.store_files();
         }
-        let Self { mut record, now, edits, added, effect_before, .. } = self;
+        let Self { mut record, now, edits, added, effect_before, names_someone, .. } = self;
         let (pages, body) = if record.tail.bytes().len() + added.bytes().len() > TAIL_BYTES {
             let pages = paginate(std::mem::take(&mut record.tail).frames().chain(added.frames()));
             pages.iter().for_each(|page| record.positions.note_page(page));
@@ -299,6 +303,6 @@ impl Change {
         };
         let wake_items = is_pushed.then_some((ItemKind::PUSH_CONFIG, now.time));
         let write = Arc::new(Write { head: record.head(), body, pages, edits, wake_items });
-        NextVersion { record: record.into(), write, added, effect_before }
+        NextVersion { record: record.into(), write, added, effect_before, names_someone }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::approvers::PastAnswer;
 use super::artifacts::Artifacts;
-use super::entry::{Entry, Json};
+use super::entry::{Entry, Json, Lane};
 use super::format::Unreadable;
 use super::overview::Overview;
 use super::record::Record;
@@ -28,6 +28,11 @@ impl View {
     pub const WHOLE: Self = Self { history: usize::MAX, artifacts: true, evidence: true };
     /// All that an approver sees.
     pub const STATUS: Self = Self { history: 0, artifacts: false, evidence: false };
+
+    pub fn shows(self, lane: u8) -> bool {
+        let lanes = [(Lane::Messages, true), (Lane::Artifacts, self.artifacts), (Lane::Evidence, self.evidence)];
+        lanes.into_iter().any(|(known, is_shown)| is_shown && known as u8 == lane)
+    }
 
     pub fn with_history(field: &str, length: Option<i32>) -> Result<Self, Error> {
         let history = length.map_or(Ok(usize::MAX), usize::try_from);

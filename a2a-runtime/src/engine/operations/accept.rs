@@ -8,7 +8,7 @@ use crate::engine::fault::Fault;
 use crate::engine::files::with_files;
 use crate::engine::hub::Watch;
 use crate::engine::memory::Reservation;
-use crate::engine::runner::{Requester, launch, launch_unattended};
+use crate::engine::runner::{Follower, Requester, launch, launch_unattended};
 use crate::engine::state::Engine;
 use crate::input::choice::Choice;
 use crate::input::{Losses, Problem};
@@ -26,7 +26,6 @@ use crate::task::record::Record;
 use crate::task::snapshot::{Snapshot, View};
 use serde::Serialize;
 use std::sync::Arc;
-use tokio::sync::mpsc;
 
 /// What a binding knows of a request, beyond its parameters.
 pub struct Origin {
@@ -41,7 +40,9 @@ pub struct Origin {
     pub v0_3: bool,
     /// Set by a binding that follows a task through its waits by itself, so that `send` returns at one. It hears the
     /// task's id as soon as the message is committed.
-    pub follower: Option<mpsc::Sender<Uuid>>,
+    pub follower: Option<Follower>,
+    /// Whether the binding's reply has the task's evidence.
+    pub shows_evidence: bool,
 }
 
 impl From<Actor> for Origin {
@@ -53,6 +54,7 @@ impl From<Actor> for Origin {
             losses: Losses::default(),
             v0_3: false,
             follower: None,
+            shows_evidence: true,
         }
     }
 }
@@ -104,7 +106,7 @@ pub(super) struct Intake<'a> {
     pub view: View,
     /// Whether the reply waits for a pause or the end.
     pub waits: bool,
-    pub follower: Option<mpsc::Sender<Uuid>>,
+    pub follower: Option<Follower>,
     pub receipt: Option<Receipt>,
     /// The task that the message answers, and the effect id of the pause at which it first found that task.
     pub first_met: Option<(Uuid, Option<Uuid>)>,
@@ -279,7 +281,7 @@ impl Intake<'_> {
         }
         let memory = memory.split_off(memory.bytes() - for_request);
         let (watch, waits) = (engine.tasks.hub.watch(task), self.waits && access != Access::Approver);
-        let requester = Requester { extensions, waits, memory, turn: None, committed: self.follower.clone() };
+        let requester = Requester { extensions, waits, memory, turn: None, follower: self.follower.clone() };
         let Some(record) = launch(engine, next, &watch, requester).await? else { return Ok(None) };
         Ok(Some(match record.past_answers.last().filter(|_| access == Access::Approver) {
             Some(answer) => Accepted::Answered(Sent::Task { task: Snapshot::of_answer(&record, answer).into() }),

@@ -40,7 +40,7 @@ pub async fn run(
     let code = |context| {
         run(engine.setup.catalog.instance.clone(), context).map(Ended::Method).instrument(span.clone()).boxed()
     };
-    let mut body = Body::start(engine, Some(facts), callable.method.blocking, code);
+    let mut body = Body::start(engine, Some(facts.into()), callable.method.blocking, code);
     let (limit, watch) =
         (callable.method.timeout.unwrap_or(engine.times.step_timeout), engine.tasks.hub.watch(draft.id));
     let end_or_shutdown = async move {

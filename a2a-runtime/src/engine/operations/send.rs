@@ -63,7 +63,7 @@ pub async fn send_streaming(
 
 fn intake(engine: &Arc<Engine>, origin: Origin, request: SendRequest) -> Result<Box<Intake<'_>>> {
     let SendRequest { tenant, message, configuration, metadata } = request;
-    let Origin { actor, extensions, structured_input, losses, v0_3, follower } = origin;
+    let Origin { actor, extensions, structured_input, losses, v0_3, follower, shows_evidence } = origin;
     let view = View::with_history("configuration.historyLength", configuration.history_length)?;
     check_tenant(tenant.as_ref())?;
     let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
@@ -91,6 +91,6 @@ fn intake(engine: &Arc<Engine>, origin: Origin, request: SendRequest) -> Result<
         engine,
         actor,
         extensions,
-        view,
+        view: View { evidence: shows_evidence, ..view },
     }))
 }

@@ -8,6 +8,7 @@ use super::standing::Standing;
 use super::tools::{Named, Tools, call_of};
 use super::watcher::Watcher;
 use super::{request_state, result, tasks};
+use crate::engine::Follower;
 use crate::engine::operations::Events;
 use crate::protocol::{Error, ErrorKind, Event, Message, Result, Task};
 use futures_util::FutureExt;
@@ -17,7 +18,6 @@ use rmcp::model::{
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::mpsc;
 
 /// A client that fills in forms by itself could give the same bad answer for ever.
 const MOST_TRIES_OF_A_FORM: u32 = 10;
@@ -154,15 +154,15 @@ impl<'a> Call<'a> {
         let standing = self.request.standing(&task);
         self.watcher.note(&standing);
         match standing {
-            Standing::Asks(pause) if self.request.shows_forms && (!pause.needs_replay || self.calls_a_skill()) => {
+            Standing::Asks(pause) if self.request.can_show(&pause, self.calls_a_skill()) => {
                 let question = Question::of(&task, *pause).again(problem);
                 Box::pin(self.ask(task, question)).await
             }
-            Standing::Asks(_) | Standing::Ended => Ok(self.finish(task)),
+            Standing::Asks(_) | Standing::Ended => Ok(self.finish_at(task, standing)),
             Standing::Runs | Standing::Waits if self.watcher.has_waited_enough() => {
                 Ok(match self.request.follows_tasks {
                     true => Next::Return(Box::new(CreateTaskResult::new(tasks::summary(&task)).into())),
-                    false => self.finish(task),
+                    false => self.finish_at(task, standing),
                 })
             }
             Standing::Runs | Standing::Waits => match Box::pin(self.request.subscribe(&self.task)).await {
@@ -211,7 +211,7 @@ impl<'a> Call<'a> {
     }
 
     async fn send(&mut self, message: Message) -> Result<Next> {
-        let (request, (follower, mut committed)) = (self.request, mpsc::channel(1));
+        let (request, follower) = (self.request, Follower::default());
         // Only a stream has every report of progress. A call that wants none saves about a quarter of its CPU without.
         let opening = if request.context.meta.get_progress_token().is_some() {
             let mut events = Box::pin(request.send_streaming(message)).await?;
@@ -226,9 +226,9 @@ impl<'a> Call<'a> {
         } else {
             tokio::select! {
                 biased;
-                sent = request.send(message, Some(follower)) => Some(sent?.into_event()?),
-                Some(task) = request.context.ct.cancelled().then(|()| committed.recv()) => {
-                    self.task = task.into();
+                sent = request.send(message, Some(follower.clone())) => Some(sent?.into_event()?),
+                task = request.context.ct.cancelled().then(|()| follower.wait()) => {
+                    self.task = task.to_string();
                     return Ok(Next::Look);
                 }
             }
@@ -255,7 +255,12 @@ impl<'a> Call<'a> {
     }
 
     fn finish(&self, task: Task) -> Next {
-        Next::Return(Box::new(result::of(self.request, self.tools, task).into()))
+        let standing = self.request.standing(&task);
+        self.finish_at(task, standing)
+    }
+
+    fn finish_at(&self, task: Task, standing: Standing) -> Next {
+        Next::Return(Box::new(result::of(self.request, self.tools, task, standing).into()))
     }
 
     fn question_named(&self, task: &Task, pause_id: &str) -> Option<Question> {
@@ -267,7 +272,7 @@ impl<'a> Call<'a> {
         Ok(self.question_named(&self.request.get(&self.task).await?, &question.pause.effect_id).is_some())
     }
 
-    /// Only such a call has the skill's arguments, without which a `transient` one cannot go on.
+    /// Only such a call has the skill's arguments.
     fn calls_a_skill(&self) -> bool {
         matches!(self.named, Named::Skill(_))
     }

@@ -66,21 +66,21 @@ impl Endpoint {
             Ok(received) => received,
             Err(error) => return refuse(app, &request, None, error),
         };
-        let session = request.headers.get(sessions::HEADER).map(|id| id.to_str().unwrap_or_default().to_owned());
+        let session = request.headers.get(&sessions::HEADER).map(|id| id.to_str().unwrap_or_default().to_owned());
         if let Some(id) = &session
             && !self.sessions.is_of(id, &caller).await
         {
             let error = ErrorKind::TaskNotFound.because("There is no such session. Initialize a new one.");
             return json(StatusCode::NOT_FOUND, &refusal(Some(&body), &unread(&app.engine, error)));
         }
-        let sender = match Sender::of(&body, caller, memory) {
+        let sender = match Sender::of(&body, caller, request.extensions.clone(), memory) {
             Ok(sender) => sender,
             Err(error) => return refuse(app, &request, Some(&body), error),
         };
         request.extensions.insert(sender.clone());
         let is_open_ended = request.method == Method::GET;
         let response = self.service.handle(Request::from_parts(request, Body::from(body))).await;
-        if let (None, Some(new)) = (&session, response.headers().get(sessions::HEADER))
+        if let (None, Some(new)) = (&session, response.headers().get(&sessions::HEADER))
             && let Err(error) =
                 self.sessions.admit(new.to_str().unwrap_or_default(), &sender.caller, &app.engine.setup.limits).await
         {

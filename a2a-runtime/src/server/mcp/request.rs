@@ -3,17 +3,15 @@
 use super::sender::Sender;
 use super::standing::Standing;
 use crate::engine::operations::{self, Events, Origin, Sent, to_task};
-use crate::engine::{Engine, Reservation};
+use crate::engine::{Engine, Follower, Reservation};
 use crate::lock;
 use crate::machine::access::Actor;
-use crate::protocol::{Configuration, Message, Part, Result, Role, SendRequest, Task, TaskRequest};
+use crate::protocol::{Configuration, Message, Part, Pause, Result, Role, SendRequest, Task, TaskRequest};
 use crate::random;
 use http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use std::sync::Arc;
-use tokio::sync::mpsc;
-use uuid::Uuid;
 
 pub struct Request<'a> {
     pub engine: &'a Arc<Engine>,
@@ -48,7 +46,7 @@ impl<'a> Request<'a> {
 
     /// With a `follower`, which hears the task's id at once, it returns when the task pauses, waits or ends. With none, it
     /// returns when the message has been accepted.
-    pub async fn send(&self, message: Message, follower: Option<mpsc::Sender<Uuid>>) -> Result<Sent> {
+    pub async fn send(&self, message: Message, follower: Option<Follower>) -> Result<Sent> {
         let (mut memory, request) = (self.take_memory(), send_request(message, follower.is_none()));
         let sent = operations::send(self.engine, Origin { follower, ..self.origin() }, &mut memory, request).await;
         *lock(&self.sender.memory) = Some(memory);
@@ -57,6 +55,11 @@ impl<'a> Request<'a> {
 
     pub fn standing(&self, task: &Task) -> Standing {
         Standing::of_task(task, &self.sender.caller)
+    }
+
+    /// Whether a pause can be put as a form. That of a `transient` skill can go on only with the skill's arguments.
+    pub fn can_show(&self, pause: &Pause, has_arguments: bool) -> bool {
+        self.shows_forms && (!pause.needs_replay || has_arguments)
     }
 
     /// The task without its history. Its memory stays reserved for the reply.
@@ -90,10 +93,8 @@ impl<'a> Request<'a> {
     }
 
     fn origin(&self) -> Origin {
-        let mut extensions = self.context.extensions.get::<Parts>().map(|http| http.extensions.clone());
-        // A step can outlast its request, and must not hold on to the reply's memory.
-        extensions.as_mut().map(|extensions| extensions.remove::<Arc<Sender>>());
-        Origin { extensions: extensions.unwrap_or_default(), losses: self.sender.losses.clone(), ..self.actor().into() }
+        let Sender { extensions, losses, .. } = &*self.sender;
+        Origin { extensions: extensions.clone(), losses: losses.clone(), shows_evidence: false, ..self.actor().into() }
     }
 }
 

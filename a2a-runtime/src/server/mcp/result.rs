@@ -10,8 +10,8 @@ use crate::task::record::OUTPUT;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
-pub fn of(request: &Request, tools: &Tools, task: Task) -> CallToolResult {
-    match request.standing(&task) {
+pub fn of(request: &Request, tools: &Tools, task: Task, standing: Standing) -> CallToolResult {
+    match standing {
         Standing::Ended => ended(task),
         Standing::Asks(pause) => asking(request, tools, Question::of(&task, *pause)),
         Standing::Runs | Standing::Waits => {
@@ -27,7 +27,11 @@ pub fn of(request: &Request, tools: &Tools, task: Task) -> CallToolResult {
 
 /// A refusal is a result, since a model does not get to read the errors of the protocol.
 pub fn of_error(error: &Error) -> CallToolResult {
-    CallToolResult::error(vec![ContentBlock::text(&error.message)])
+    failed(error.message.clone())
+}
+
+fn failed(text: String) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(text)])
 }
 
 pub fn of_parts(parts: Vec<Part>) -> CallToolResult {
@@ -65,7 +69,6 @@ fn unfinished(facts: Value, files: Vec<Part>) -> CallToolResult {
 }
 
 fn ended(mut task: Task) -> CallToolResult {
-    let failed = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);
     if let Some(failure) = task.failure() {
         let data = failure.data.map(|data| format!(" {data}")).unwrap_or_default();
         return failed(format!("{} (error `{}`){data}", failure.message, failure.code));

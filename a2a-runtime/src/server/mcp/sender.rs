@@ -4,6 +4,7 @@ use crate::agent::caller::Caller;
 use crate::engine::Reservation;
 use crate::input::Losses;
 use crate::protocol::{Error, ErrorKind};
+use http::Extensions;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 
@@ -11,17 +12,19 @@ use std::sync::{Arc, Mutex};
 pub struct Sender {
     pub caller: Caller,
     pub losses: Losses,
+    /// What tower layers attached to the request.
+    pub extensions: Extensions,
     /// For the message and for its reply. The transport holds it until that has been sent.
     pub memory: Mutex<Option<Reservation>>,
 }
 
 impl Sender {
     /// `rmcp` would act on the last value of a key that is given twice, so such a message goes no further.
-    pub fn of(json: &str, caller: Caller, memory: Reservation) -> Result<Arc<Self>, Error> {
+    pub fn of(json: &str, caller: Caller, extensions: Extensions, memory: Reservation) -> Result<Arc<Self>, Error> {
         let losses = Losses::of(json);
         match &losses.repeated_key {
             Some(key) => Err(ErrorKind::InvalidRequest.because(format!("The key {key:?} is twice in one object."))),
-            None => Ok(Arc::new(Self { caller, losses, memory: Mutex::new(Some(memory)) })),
+            None => Ok(Arc::new(Self { caller, losses, extensions, memory: Mutex::new(Some(memory)) })),
         }
     }
 }

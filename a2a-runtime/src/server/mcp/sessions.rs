@@ -3,6 +3,7 @@
 use crate::agent::caller::Caller;
 use crate::limits::Limits;
 use crate::protocol::{ErrorKind, Result};
+use http::HeaderName;
 use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use std::collections::HashMap;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Mutex;
 
-pub const HEADER: &str = "mcp-session-id";
+pub static HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 /// How long a session keeps a reply, for a client whose stream broke off.
 pub const REPLY_KEPT: Duration = Duration::from_secs(10);
 /// A desktop client can be silent for long, and not all of them open a new session by themselves.

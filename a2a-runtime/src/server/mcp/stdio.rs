@@ -184,6 +184,6 @@ fn message(app: &App, text: &str, caller: Caller) -> Result<ClientJsonRpcMessage
     };
     let mut message: ClientJsonRpcMessage = serde_json::from_str(text).map_err(unreadable)?;
     let memory = app.engine.memory.reservation(&caller);
-    message.insert_extension(Sender::of(text, caller, memory)?);
+    message.insert_extension(Sender::of(text, caller, http::Extensions::new(), memory)?);
     Ok(message)
 }

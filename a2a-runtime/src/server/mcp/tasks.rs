@@ -45,11 +45,11 @@ pub async fn get(request: &Request<'_>, tools: &Tools, id: &str) -> Result<Detai
     let summary = summary(&task);
     let payload = match request.standing(&task) {
         Standing::Runs | Standing::Waits => TaskPayload::Working,
-        Standing::Asks(pause) if request.shows_forms && !pause.needs_replay => {
+        Standing::Asks(pause) if request.can_show(&pause, false) => {
             TaskPayload::InputRequired { input_requests: input_requests(&Question::of(&task, *pause)) }
         }
         Standing::Ended if task.status.state == TaskState::Canceled => TaskPayload::Cancelled,
-        _ => TaskPayload::Completed { result: object(json!(result::of(request, tools, task))) },
+        standing => TaskPayload::Completed { result: object(json!(result::of(request, tools, task, standing))) },
     };
     Ok(DetailedTask::new(summary, payload))
 }
