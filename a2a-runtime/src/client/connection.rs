@@ -133,9 +133,16 @@ impl Connection {
         connection
     }
 
-    /// The agent's card. It is read again once it is five minutes old.
+    /// The agent's public card. It is read again once it is five minutes old.
     pub async fn card(&self) -> Result<Value, CallError> {
         Ok(self.rpc.card().await?.json.clone())
+    }
+
+    /// The card that the agent gives to this caller, which also has the skills that need a scope.
+    pub async fn extended_card(&self) -> Result<Value, CallError> {
+        let interface = self.rpc.interface().await?;
+        let (status, body) = self.rpc.exchange(&interface, Operation::ExtendedCard).await?;
+        interface.result(status, &body)
     }
 
     /// A task as it stands, with its artifacts and history.

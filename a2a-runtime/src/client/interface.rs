@@ -34,6 +34,7 @@ pub enum Operation<'a> {
     Cancel(&'a str),
     Subscribe(&'a str),
     List(&'a Value),
+    ExtendedCard,
 }
 
 impl Operation<'_> {
@@ -46,6 +47,7 @@ impl Operation<'_> {
             Self::Cancel(_) => ("CancelTask", Some("tasks/cancel")),
             Self::Subscribe(_) => ("SubscribeToTask", Some("tasks/resubscribe")),
             Self::List(_) => ("ListTasks", None),
+            Self::ExtendedCard => ("GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
         }
     }
 }
@@ -58,6 +60,7 @@ impl Serialize for Operation<'_> {
             Self::Get(id, Some(history)) => json!({"id": id, "historyLength": history}).serialize(output),
             Self::Get(id, None) | Self::Cancel(id) | Self::Subscribe(id) => json!({"id": id}).serialize(output),
             Self::List(params) => params.serialize(output),
+            Self::ExtendedCard => json!({}).serialize(output),
         }
     }
 }
@@ -100,6 +103,7 @@ impl Interface {
             Operation::Cancel(id) => (Method::POST, vec!["tasks".into(), format!("{id}:cancel")]),
             Operation::Subscribe(id) => (Method::POST, vec!["tasks".into(), format!("{id}:subscribe")]),
             Operation::List(_) => (Method::GET, vec!["tasks".into()]),
+            Operation::ExtendedCard => (Method::GET, vec!["extendedAgentCard".into()]),
         };
         let mut url = self.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -121,18 +125,25 @@ impl Interface {
         body: &[u8],
         is_event: bool,
     ) -> Result<T, CallError<E>> {
+        if self.binding != Binding::Old {
+            return self.result(status, body);
+        }
+        let event = v0_3::read_event(self.result(status, body)?);
+        let mut event = event.ok_or_else(|| not_a2a(status, body, &"it is not of A2A 0.3"))?;
+        let result = if is_event { event } else { event["task"].take() };
+        serde_json::from_value(result).map_err(|cause| not_a2a(status, body, &cause))
+    }
+
+    /// The result in a reply, as the agent has spelled it.
+    pub fn result<T: DeserializeOwned, E>(&self, status: StatusCode, body: &[u8]) -> Result<T, CallError<E>> {
         let unexpected = |cause: serde_json::Error| not_a2a(status, body, &cause);
-        match self.binding {
-            Binding::JsonRpc => read_result(status, body),
-            Binding::Rest => match serde_json::from_slice::<Envelope<IgnoredAny>>(body).map_err(unexpected)?.error {
-                Value::Null if status.is_success() => serde_json::from_slice(body).map_err(unexpected),
-                error => Err(no_result(status, body, &error)),
-            },
-            Binding::Old => {
-                let event = v0_3::read_event(read_result(status, body)?);
-                let mut event = event.ok_or_else(|| not_a2a(status, body, &"it is not of A2A 0.3"))?;
-                serde_json::from_value(if is_event { event } else { event["task"].take() }).map_err(unexpected)
-            }
+        if self.binding != Binding::Rest {
+            let Envelope { result, error } = serde_json::from_slice(body).map_err(unexpected)?;
+            return result.ok_or_else(|| no_result(status, body, &error));
+        }
+        match serde_json::from_slice::<Envelope<IgnoredAny>>(body).map_err(unexpected)?.error {
+            Value::Null if status.is_success() => serde_json::from_slice(body).map_err(unexpected),
+            error => Err(no_result(status, body, &error)),
         }
     }
 }
@@ -142,12 +153,6 @@ struct Envelope<T> {
     result: Option<T>,
     #[serde(default)]
     error: Value,
-}
-
-/// The result in a reply of JSON-RPC.
-fn read_result<T: DeserializeOwned, E>(status: StatusCode, body: &[u8]) -> Result<T, CallError<E>> {
-    let Envelope { result, error } = serde_json::from_slice(body).map_err(|cause| not_a2a(status, body, &cause))?;
-    result.ok_or_else(|| no_result(status, body, &error))
 }
 
 fn no_result<E>(status: StatusCode, body: &[u8], error: &Value) -> CallError<E> {

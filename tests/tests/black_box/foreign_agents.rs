@@ -75,18 +75,46 @@ fn task(request: &Value, state: &str, words: &str, artifacts: &[&str]) -> Respon
     result(if request["method"] == "SendMessage" { json!({"task": task}) } else { task })
 }
 
-#[tokio::test]
-async fn each_binding_calls_answers_streams_and_cancels() -> Result<(), BoxError> {
-    let (probe, _) = serve(Server::new(Probe::default())).await;
-    let whole = probe.header("a2a-version", "1.0").card().await;
+/// A connection over each of an agent's bindings, and whether it speaks 1.0.
+async fn over_each_binding(agent: &Client) -> Result<Vec<(Connection, bool)>, BoxError> {
+    let whole = agent.header("a2a-version", "1.0").card().await;
     let interfaces =
         whole["supportedInterfaces"].items().iter().filter(|interface| interface["protocolVersion"] == "1.0");
     let mut cards: Vec<_> = interfaces.map(|only| json!({"supportedInterfaces": [only]})).collect();
-    cards.push(json!({"url": format!("{}/a2a", probe.base), "protocolVersion": "0.3.0"}));
+    cards.push(json!({"url": format!("{}/a2a", agent.base), "protocolVersion": "0.3.0"}));
     assert_eq!(cards.len(), 3);
+    let mut connections = Vec::new();
     for card in cards {
-        let agent =
-            Connection::discover(&serve_card(card.with("capabilities", json!({"streaming": true}))).await).await?;
+        let url = serve_card(card.with("capabilities", json!({"streaming": true}))).await;
+        connections.push((Connection::discover(&url).await?, card.get("supportedInterfaces").is_some()));
+    }
+    Ok(connections)
+}
+
+#[tokio::test]
+async fn each_binding_reads_the_extended_card() -> Result<(), BoxError> {
+    struct Desk;
+
+    #[a2a_agent]
+    impl Desk {
+        /// Opens the ledger.
+        #[skill(scope = "approve")]
+        fn ledger(&self) {}
+    }
+
+    let (desk, _) = serve(Server::new(Desk).authenticator(a2a_tests::probe::tokens())).await;
+    for (agent, _) in over_each_binding(&desk).await? {
+        let card = agent.trusting(&desk.base)?.with_bearer("token-c")?.extended_card().await?;
+        assert_eq!(card["skills"][0]["id"], "ledger");
+        assert!(matches!(agent.extended_card().await, Err(CallError::Refused(_))));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_binding_calls_answers_streams_and_cancels() -> Result<(), BoxError> {
+    let (probe, _) = serve(Server::new(Probe::default())).await;
+    for (agent, has_lists) in over_each_binding(&probe).await? {
         assert_eq!(agent.call(PeerCall::text("hello")).await?.done()?.text(), "hello");
         let sum: PeerCall<Value> = PeerCall::skill("add", json!({"a": 1, "b": 2})).returning();
         assert_eq!(agent.call(sum).await?.done()?, json!({"sum": 3}));
@@ -105,7 +133,7 @@ async fn each_binding_calls_answers_streams_and_cancels() -> Result<(), BoxError
 
         let context_id = Some(paused.task().context_id.clone());
         let listed = agent.list(ListRequest { context_id, ..ListRequest::default() }).await;
-        assert_eq!(listed.ok().map(|page| page.tasks.len()), card.get("supportedInterfaces").map(|_| 1));
+        assert_eq!(listed.ok().map(|page| page.tasks.len()), has_lists.then_some(1));
     }
     Ok(())
 }
