@@ -152,7 +152,9 @@ impl Ring {
             (ItemKind::RECEIPT | ItemKind::ACCOUNT | ItemKind::CHARGE | ItemKind::SIGNAL, _) => {
                 self.digest(Name::Key(kind), key)
             }
-            (ItemKind::SHUT_OUT, Some((caller, pause))) => [&self.digest(Name::Key(kind), caller), pause].concat(),
+            (ItemKind::SHUT_OUT | ItemKind::REPEATS, Some((caller, pause))) => {
+                [&self.digest(Name::Key(kind), caller), pause].concat()
+            }
             _ => key.into(),
         }
     }

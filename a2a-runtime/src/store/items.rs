@@ -60,6 +60,8 @@ impl ItemKind {
     pub const SEAL: Self = Self(12);
     /// A task that is to be erased once its clean-ups have run. Its key is the task's id, and its body is empty.
     pub const ERASURE: Self = Self(13);
+    /// How often a question has been put again to a caller who polls. Its key is made as that of [`Self::SHUT_OUT`].
+    pub const REPEATS: Self = Self(14);
 }
 
 /// A value, and what it is found by.

@@ -58,6 +58,7 @@ impl ShutOut {
     }
 }
 
-fn key(caller: &str, pause: Uuid) -> Vec<u8> {
+/// The key of an item that is about one caller and one pause.
+pub fn key(caller: &str, pause: Uuid) -> Vec<u8> {
     [&Sha256::digest(caller)[..], pause.as_bytes()].concat()
 }

@@ -11,6 +11,8 @@ mod events;
 mod list;
 #[cfg(feature = "push")]
 pub mod push_configs;
+#[cfg(feature = "mcp")]
+pub mod repeats;
 mod routing;
 mod send;
 mod task;

@@ -176,7 +176,8 @@ impl<'a> Call<'a> {
         let pause = &question.pause;
         if self.request.is_stateless {
             let state = request_state::issue(self.request, self.params, pause);
-            let asking = InputRequiredResult::new(Some(tasks::input_requests(&question)), Some(state));
+            let requests = tasks::input_requests(pause.effect_id.clone(), &question);
+            let asking = InputRequiredResult::new(Some(requests), Some(state));
             return Ok(Next::Return(Box::new(asking.into())));
         }
         self.tries = (pause.effect_id.clone(), if self.tries.0 == pause.effect_id { self.tries.1 + 1 } else { 1 });

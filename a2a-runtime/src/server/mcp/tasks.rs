@@ -1,4 +1,4 @@
-//! The extension for tasks. An MCP task is a stored task under its own id, so nothing more is kept for it.
+//! The extension for tasks. An MCP task is a stored task under its own id.
 
 use super::answer::{self, Response};
 use super::form::Question;
@@ -7,7 +7,9 @@ use super::result;
 use super::standing::{Standing, words};
 use super::tools::Tools;
 use crate::engine::operations::Sent;
-use crate::protocol::{ErrorKind, Result, Task, TaskState, Timestamp};
+use crate::engine::operations::repeats::{self, Repeats};
+use crate::protocol::{ErrorKind, Pause, Result, Task, TaskState, Timestamp};
+use rmcp::ErrorData;
 use rmcp::model::{
     DetailedTask, ElicitResult, InputRequest, InputRequests, InputResponses, TaskPayload, TaskStatus, object,
 };
@@ -34,41 +36,62 @@ pub fn question(request: &Request, task: &Task) -> Option<Question> {
     Some(Question::of(task, *pause))
 }
 
-/// The key is the pause's id, so no other question of the task has it.
-pub fn input_requests(question: &Question) -> InputRequests {
-    [(question.pause.effect_id.clone(), InputRequest::Elicitation(question.form()))].into()
+pub fn input_requests(key: String, question: &Question) -> InputRequests {
+    [(key, InputRequest::Elicitation(question.form()))].into()
+}
+
+/// A client shows the form under each key only once, so a question that is put again needs a new one.
+fn key(pause: &Pause, repeats: &Repeats) -> String {
+    match repeats.count {
+        0 => pause.effect_id.clone(),
+        count => format!("{}.{count}", pause.effect_id),
+    }
 }
 
 /// For a client with no forms, a question is the result, as it is of a call.
 pub async fn get(request: &Request<'_>, tools: &Tools, id: &str) -> Result<DetailedTask> {
     let task = request.get(id).await?;
     let summary = summary(&task);
-    let payload = match request.standing(&task) {
-        Standing::Runs | Standing::Waits => TaskPayload::Working,
-        Standing::Asks(pause) if request.can_show(&pause, false) => {
-            TaskPayload::InputRequired { input_requests: input_requests(&Question::of(&task, *pause)) }
+    let internal_failure = task.failure().filter(|failure| failure.code == "internal");
+    let payload = match (request.standing(&task), internal_failure) {
+        (_, Some(failure)) => {
+            TaskPayload::Failed { error: object(json!(ErrorData::internal_error(failure.message, None))) }
         }
-        Standing::Ended if task.status.state == TaskState::Canceled => TaskPayload::Cancelled,
-        standing => TaskPayload::Completed { result: object(json!(result::of(request, tools, task, standing))) },
+        (Standing::Runs | Standing::Waits, _) => TaskPayload::Working,
+        (Standing::Asks(pause), _) if request.can_show(&pause, false) => {
+            let repeats = repeats::get(request.engine, &request.sender.caller, &pause).await?;
+            let key = key(&pause, &repeats);
+            let question = Question::of(&task, *pause).again(repeats.problem);
+            TaskPayload::InputRequired { input_requests: input_requests(key, &question) }
+        }
+        (Standing::Ended, _) if task.status.state == TaskState::Canceled => TaskPayload::Cancelled,
+        (standing, _) => TaskPayload::Completed { result: object(json!(result::of(request, tools, task, standing))) },
     };
     Ok(DetailedTask::new(summary, payload))
 }
 
-/// A response to any question but the pending one is ignored, as the extension asks. A bad one is an error, and the
-/// question stays.
+/// A response under any key but the pending one is ignored, as the extension asks. After one that is no answer, the
+/// question is put again.
 pub async fn update(request: &Request<'_>, id: &str, responses: &InputResponses) -> Result<()> {
     let Some(question) = question(request, &request.get(id).await?) else { return Ok(()) };
-    let Some(filled) = responses.get(&question.pause.effect_id) else { return Ok(()) };
+    let (engine, caller, pause) = (request.engine, &request.sender.caller, &question.pause);
+    let repeats = repeats::get(engine, caller, pause).await?;
+    let Some(filled) = responses.get(&key(pause, &repeats)) else { return Ok(()) };
     let not_accepted = |problem| ErrorKind::InvalidParams.because(format!("That answer was not accepted: {problem}."));
     let filled = ElicitResult::deserialize(filled).map_err(|_| not_accepted("it is not a form's result".into()))?;
-    match answer::from_form(request, &question, filled, None) {
+    let problem = match answer::from_form(request, &question, filled, None) {
         Response::Answer(message) => match request.send(*message, None).await? {
-            Sent::BadAnswer { problem, .. } => Err(not_accepted(problem.to_string())),
-            _ => Ok(()),
+            Sent::BadAnswer { problem, .. } => Some(problem.to_string()),
+            _ => return Ok(()),
         },
-        Response::GiveUp => cancel(request, id).await,
-        Response::Dismiss => Ok(()),
-        Response::Bad(problem) => Err(not_accepted(problem)),
+        Response::GiveUp => return cancel(request, id).await,
+        Response::Dismiss => None,
+        Response::Bad(problem) => Some(problem),
+    };
+    match problem {
+        // No form would tell this client of the problem.
+        Some(problem) if !request.can_show(pause, false) => Err(not_accepted(problem)),
+        problem => repeats::add(engine, caller, pause, repeats.count, problem).await,
     }
 }
 

@@ -86,14 +86,60 @@ async fn a_question_of_a_task_is_answered_by_an_update() {
     let update = async |key: &str, response| {
         mcp.rpc("tasks/update", of(&task).with("inputResponses", json!({key: response}))).await
     };
-    let key = form(&asking).0;
-    assert!(update(key, accept(json!({"count": 999}))).await["error"]["message"].string().contains("`count`"));
-    for (key, ignored) in [("other", action("decline")), (key, action("cancel"))] {
-        assert!(update(key, ignored).await["result"].is_object());
+    let first_key = form(&asking).0;
+    assert!(update(first_key, accept(json!({"count": 999}))).await["result"].is_object());
+    let after_bad = mcp.result("tasks/get", of(&task)).await;
+    let (second_key, again) = form(&after_bad);
+    assert!(second_key != first_key && again["message"].string().contains("`count`"), "{after_bad}");
+
+    for key in ["other", first_key] {
+        assert!(update(key, action("decline")).await["result"].is_object());
     }
-    assert_eq!(mcp.result("tasks/get", of(&task)).await, asking);
-    update(key, accept(json!({"count": 3}))).await;
+    assert_eq!(mcp.result("tasks/get", of(&task)).await, after_bad);
+
+    update(second_key, action("cancel")).await;
+    let dismissed = mcp.result("tasks/get", of(&task)).await;
+    let (third_key, again) = form(&dismissed);
+    assert!(![first_key, second_key].contains(&third_key) && again == form(&asking).1, "{dismissed}");
+    update(third_key, accept(json!({"count": 3}))).await;
     assert_eq!(until(&mcp, &task, "completed").await["result"]["structuredContent"], 3);
+}
+
+#[tokio::test]
+async fn an_internal_error_fails_an_mcp_task_and_a_public_one_is_its_result() {
+    #[derive(Debug, thiserror::Error, SkillError)]
+    enum Trouble {
+        #[error("It is sold out.")]
+        SoldOut,
+    }
+
+    struct Shaky;
+
+    #[a2a_agent]
+    impl Shaky {
+        /// Waits, and then fails.
+        #[skill]
+        fn try_it(&self, key: String) -> Step<()> {
+            ShakyContinuation::woke().wait_for(Signal::new(key))
+        }
+
+        #[resume]
+        fn woke(&self, #[signal] is_public: bool) -> Result<(), Trouble> {
+            assert!(is_public, "a secret");
+            Err(Trouble::SoldOut)
+        }
+    }
+
+    let (client, handle) = serve(Server::new(Shaky).mcp()).await;
+    let mcp = Mcp::new(&client).with_tasks();
+    let ended = async |status: &str, is_public: bool| {
+        let task = mcp.call(&tool("try_it", json!({"key": status}))).await;
+        handle.signal(Signal::new(status), is_public).await.unwrap();
+        until(&mcp, &task, status).await
+    };
+    assert_eq!(ended("completed", true).await["result"]["isError"], true);
+    let failed = ended("failed", false).await;
+    assert!(failed["error"]["code"] == -32603 && !failed.to_string().contains("secret"), "{failed}");
 }
 
 #[tokio::test]
