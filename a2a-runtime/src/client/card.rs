@@ -14,20 +14,20 @@ pub struct Card {
     interfaces: Vec<Interface>,
 }
 
-/// Where the card of the agent at this URL may be, the likeliest first.
-pub fn places(url: &Url) -> Vec<Url> {
+/// Where the card of the agent at this URL may be, the likeliest first. `true` marks the place that all agents of its
+/// host share, if the URL names a path there.
+pub fn places(url: &Url) -> Vec<(Url, bool)> {
     if url.path().ends_with(".json") {
-        return vec![url.clone()];
+        return vec![(url.clone(), false)];
     }
-    let (mut places, base) = (Vec::new(), url.path().trim_end_matches('/'));
-    for (base, file) in [(base, "agent-card.json"), ("", "agent-card.json"), (base, "agent.json")] {
+    let place = |base: &str, file: &str| {
         let mut place = url.clone();
         place.set_path(&format!("{base}/.well-known/{file}"));
-        if !places.contains(&place) {
-            places.push(place);
-        }
-    }
-    places
+        place
+    };
+    let base = url.path().trim_end_matches('/');
+    let own = ["agent-card.json", "agent.json"].map(|file| (place(base, file), false));
+    own.into_iter().chain((!base.is_empty()).then(|| (place("", "agent-card.json"), true))).collect()
 }
 
 impl Card {
@@ -38,6 +38,16 @@ impl Card {
     /// The interface to use: one on a trusted origin if there is any, then one of 1.0, then the one that the card prefers.
     pub fn interface(&self, is_trusted: impl Fn(&Url) -> bool) -> Option<&Interface> {
         self.interfaces.iter().min_by_key(|interface| (!is_trusted(&interface.url), interface.binding == Binding::Old))
+    }
+
+    /// Whether it takes requests at this URL's path, or under it.
+    pub fn serves(&self, url: &Url) -> bool {
+        let is_under = |own: &Url| {
+            own.path()
+                .strip_prefix(url.path().trim_end_matches('/'))
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.interfaces.iter().any(|interface| is_under(&interface.url))
     }
 
     pub fn streams(&self) -> bool {

@@ -178,7 +178,7 @@ fn not_a2a<E>(status: StatusCode, body: &[u8], cause: &dyn std::fmt::Display) ->
     }
 }
 
-fn kind_of_status(status: StatusCode) -> Option<ErrorKind> {
+pub fn kind_of_status(status: StatusCode) -> Option<ErrorKind> {
     match status {
         StatusCode::UNAUTHORIZED => Some(ErrorKind::Unauthenticated),
         StatusCode::FORBIDDEN => Some(ErrorKind::Forbidden),

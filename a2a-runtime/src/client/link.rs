@@ -4,9 +4,10 @@ use super::interface::Operation;
 use super::transport::ReplyLimits;
 use super::{CallError, Connection};
 use crate::causes::causes;
-use crate::engine::{Link, Peer, Trouble};
+use crate::engine::{Link, Peer, Trouble, is_for_credentials};
 use crate::protocol::{ErrorKind, Event, Message, SendRequest, Task, TaskPage};
 use http::StatusCode;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use std::convert::Infallible;
 
@@ -23,17 +24,26 @@ struct PeerLink(Connection);
 
 impl PeerLink {
     /// What is wrong with a card is never a reply to the request, which is then not sent.
-    async fn request<T: serde::de::DeserializeOwned>(&self, operation: Operation<'_>) -> Result<T, Trouble> {
+    async fn request<T: DeserializeOwned>(&self, operation: Operation<'_>) -> Result<T, Trouble> {
         let interface = self.0.rpc.interface().await.map_err(not_sent)?;
         let (status, body) = self.0.rpc.exchange(&interface, operation).await.map_err(no_reply)?;
-        interface.read(status, &body, matches!(operation, Operation::Send(_))).map_err(|error| no_result(status, error))
+        interface.read(status, &body, matches!(operation, Operation::Send(_))).map_err(|error| {
+            match interface.result::<IgnoredAny, Infallible>(status, &body) {
+                Ok(_) => Trouble::Unreadable("The peer's reply is not one that A2A allows.".into()),
+                Err(_) => no_result(status, error),
+            }
+        })
     }
 }
 
 #[async_trait::async_trait]
 impl Link for PeerLink {
     async fn recognizes(&self, message: &Message) -> Result<bool, Trouble> {
-        Ok(self.0.rpc.card().await.map_err(not_sent)?.recognizes(message))
+        match self.0.rpc.card().await {
+            Ok(card) => Ok(card.recognizes(message)),
+            Err(CallError::Refused(refusal)) if is_for_credentials(&refusal) => Err(Trouble::Refused(refusal)),
+            Err(error) => Err(not_sent(error)),
+        }
     }
 
     async fn send(&self, request: &SendRequest) -> Result<Event, Trouble> {
@@ -69,21 +79,24 @@ fn no_reply(error: CallError) -> Trouble {
             not_sent(error)
         }
         CallError::Refused(refusal) => Trouble::Refused(refusal),
-        CallError::Unexpected(text) => Trouble::TooLarge(text),
+        CallError::Unexpected(text) => Trouble::Unreadable(text),
         other => Trouble::BrokeOff(causes(&other)),
     }
 }
 
+/// The causes are logged, so they have none of the reply's words.
 fn no_result(status: StatusCode, error: CallError) -> Trouble {
+    let not_the_agents = || format!("HTTP {status}, with a reply that is not an agent's");
     match (error, status.as_u16()) {
         (CallError::Refused(refusal), _) => match refusal.kind {
-            ErrorKind::Unavailable | ErrorKind::OverQuota => Trouble::NotSent(refusal.message),
-            ErrorKind::Internal => Trouble::BrokeOff(refusal.message),
+            ErrorKind::Unavailable | ErrorKind::OverQuota => Trouble::NotSent(refusal.kind.reason().into()),
+            ErrorKind::Internal => Trouble::BrokeOff(refusal.kind.reason().into()),
             _ => Trouble::Refused(refusal),
         },
+        (CallError::Interrupted(error), _) => Trouble::BrokeOff(error.kind.reason().into()),
         // A gateway's own page, as while the peer is being deployed.
-        (CallError::Unexpected(text), 301 | 307 | 308 | 404 | 405) => Trouble::NotSent(text),
+        (_, 301 | 307 | 308 | 404 | 405) => Trouble::NotSent(not_the_agents()),
         (CallError::Unexpected(text), 400 | 415 | 422) => Trouble::Refused(ErrorKind::InvalidParams.because(text)),
-        (other, _) => Trouble::BrokeOff(causes(&other)),
+        _ => Trouble::BrokeOff(not_the_agents()),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::card::{self, Card};
 use super::error::CallError;
-use super::interface::{Binding, Interface, Operation};
+use super::interface::{Binding, Interface, Operation, kind_of_status};
 use super::transport::{Body, ReplyLimits, Request, Transport};
 use crate::protocol::Event;
 use futures_util::stream::BoxStream;
@@ -126,17 +126,20 @@ impl Rpc {
     /// With no version in the request, an agent gives the card that has all of its interfaces.
     async fn read_card<E>(&self) -> Result<Card, CallError<E>> {
         let mut status = StatusCode::NOT_FOUND;
-        for url in card::places(&self.url) {
+        for (url, is_shared) in card::places(&self.url) {
             let request = Request { method: Method::GET, url, headers: self.headers.clone(), body: String::new() };
             let response = self.transport.exchange(request).await.map_err(CallError::Transport)?;
             status = response.status();
             if status.is_success() {
-                let card = serde_json::from_slice(&ReplyLimits::DEFAULT.read(response.into_body()).await?)
-                    .ok()
-                    .filter(Value::is_object);
-                return card
-                    .map(Card::new)
-                    .ok_or_else(|| CallError::Unexpected("The agent's card is not a JSON object.".into()));
+                let json = serde_json::from_slice(&ReplyLimits::DEFAULT.read(response.into_body()).await?);
+                let problem = match json.ok().filter(Value::is_object).map(Card::new) {
+                    None => "The agent's card is not a JSON object.",
+                    Some(card) if is_shared && self.is_discovered && !card.serves(&self.url) => {
+                        "There is no card under the agent's URL, and the one at the root of its host is another agent's."
+                    }
+                    Some(card) => return Ok(card),
+                };
+                return Err(CallError::Unexpected(problem.into()));
             }
             if ![StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status) {
                 break;
@@ -144,6 +147,10 @@ impl Rpc {
         }
         let hint =
             if status.is_redirection() { " Redirects are not followed, so name the URL that it leads to." } else { "" };
-        Err(CallError::Unexpected(format!("The agent's card cannot be read: HTTP {status}.{hint}")))
+        let problem = format!("The agent's card cannot be read: HTTP {status}.{hint}");
+        Err(match kind_of_status(status) {
+            Some(kind) => CallError::Refused(kind.because(problem)),
+            None => CallError::Unexpected(problem),
+        })
     }
 }

@@ -62,7 +62,7 @@ pub use lifecycle::{shut_down, start};
 pub use memory::Reservation;
 pub use overviews::{OverviewFilter, OverviewSearch};
 #[cfg(feature = "client")]
-pub use peer::{Link, Peer, Trouble};
+pub use peer::{Link, Peer, Trouble, is_for_credentials};
 pub use readiness::is_ready;
 #[cfg(feature = "mcp")]
 pub use runner::Follower;

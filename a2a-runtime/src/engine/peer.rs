@@ -33,7 +33,8 @@ pub enum Trouble {
     /// The peer may have.
     BrokeOff(String),
     Refused(Error),
-    TooLarge(String),
+    /// The reply is too large, or is not one of A2A.
+    Unreadable(String),
 }
 
 /// The requests that a delegation makes. Each is bounded in time and size, and none is repeated.
@@ -78,11 +79,14 @@ impl Peer {
     }
 
     async fn send(&self, leg: &Leg, message: Message) -> Report {
+        let (mut is_in_doubt, is_answer) = (leg.state == LegState::InDoubt, leg.task.is_some());
         let is_recognized = match self.link.recognizes(&message).await {
             Ok(is_recognized) => is_recognized,
+            Err(Trouble::Refused(error)) if !is_in_doubt && !is_answer => return refused(leg, error),
             Err(trouble) => return no_news(leg, &trouble),
         };
-        let (mut is_in_doubt, may_repeat) = (leg.state == LegState::InDoubt, is_recognized || leg.may_repeat);
+        // A second copy of an answer could meet the peer's next question.
+        let may_repeat = is_recognized || (leg.may_repeat && !is_answer);
         if is_in_doubt && !may_repeat {
             return Report::UnknownFate;
         }
@@ -104,19 +108,16 @@ impl Peer {
             Ok(reply) => return Report::Reply { reply: reply.into(), may_end_soon: waiting.is_none() },
             Err(trouble) => trouble,
         };
-        match (&trouble, is_in_doubt) {
-            (Trouble::TooLarge(cause), _) => Report::Unreadable(cause.clone()),
-            (Trouble::NotSent(_), false) => no_news(leg, &trouble),
-            (Trouble::NotSent(_) | Trouble::BrokeOff(_), _) => {
+        match (trouble, is_in_doubt) {
+            (Trouble::Unreadable(cause), _) => Report::Unreadable(cause),
+            (trouble @ Trouble::NotSent(_), false) => no_news(leg, &trouble),
+            (trouble @ (Trouble::NotSent(_) | Trouble::BrokeOff(_)), _) => {
                 no_news(leg, &trouble);
                 if may_repeat { Report::InDoubt } else { Report::UnknownFate }
             }
             // That this copy is refused says nothing of an earlier one, unless the peer has looked for that.
-            (Trouble::Refused(error), true) if !is_recognized || is_for_credentials(error) => Report::UnknownFate,
-            (Trouble::Refused(error), _) => {
-                no_news(leg, &trouble);
-                Report::Refused(error.message.clone())
-            }
+            (Trouble::Refused(error), true) if !is_recognized || is_for_credentials(&error) => Report::UnknownFate,
+            (Trouble::Refused(error), _) => refused(leg, error),
         }
     }
 
@@ -129,13 +130,13 @@ impl Peer {
         match self.link.get(task).await {
             Ok(task) => Report::Reply { reply: Event::Task(task).into(), may_end_soon: false },
             Err(Trouble::Refused(error)) if error.kind == ErrorKind::TaskNotFound => Report::Gone,
-            Err(Trouble::TooLarge(cause)) => Report::Unreadable(cause),
+            Err(Trouble::Unreadable(cause)) => Report::Unreadable(cause),
             Err(trouble) => no_news(leg, &trouble),
         }
     }
 }
 
-pub(super) fn is_for_credentials(error: &Error) -> bool {
+pub fn is_for_credentials(error: &Error) -> bool {
     [ErrorKind::Unauthenticated, ErrorKind::Forbidden].contains(&error.kind)
 }
 
@@ -143,10 +144,16 @@ impl Trouble {
     /// For the log. A peer's own words are left out, since they can quote the call.
     pub(super) fn cause(&self) -> &str {
         match self {
-            Self::NotSent(cause) | Self::BrokeOff(cause) | Self::TooLarge(cause) => cause,
+            Self::NotSent(cause) | Self::BrokeOff(cause) | Self::Unreadable(cause) => cause,
             Self::Refused(error) => error.kind.reason(),
         }
     }
+}
+
+fn refused(leg: &Leg, error: Error) -> Report {
+    let reason = error.message.clone();
+    no_news(leg, &Trouble::Refused(error));
+    Report::Refused(reason)
 }
 
 fn no_news(leg: &Leg, trouble: &Trouble) -> Report {

@@ -72,7 +72,7 @@ async fn attempt(peer: &Peer, cancel: &PeerCancel, may_still_arrive: bool) -> Re
         let is_over = [ErrorKind::TaskNotCancelable, ErrorKind::TaskNotFound, ErrorKind::Unsupported];
         match peer.link.cancel(task).await {
             Err(Trouble::Refused(error)) if is_over.contains(&error.kind) => {}
-            Err(Trouble::TooLarge(_)) => {}
+            Err(Trouble::Unreadable(_)) => {}
             canceled => canceled?,
         }
     }

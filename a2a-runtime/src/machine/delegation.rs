@@ -70,8 +70,17 @@ fn leg(setup: &Setup, change: &Change, place: usize, call: UntypedCall) -> Resul
     let mut message =
         message.map_err(|cause| format!("the arguments for `{peer}` cannot be written as JSON: {cause}"))?;
     let id = leg_id(change.record.running().map(|running| running.effect).unwrap_or_default(), place);
-    let leg =
-        Leg { peer, id, state: LegState::Unsent, task: None, may_repeat, since: now, next_visit: now, answered: None };
+    let leg = Leg {
+        peer,
+        id,
+        state: LegState::Unsent,
+        task: None,
+        may_repeat,
+        since: now,
+        next_visit: now,
+        answered: None,
+        remark: None,
+    };
     let (depth, most) = (change.record.counts.depth.saturating_add(1), setup.limits.delegation_depth);
     if depth > most {
         let problem = format!(
@@ -156,13 +165,16 @@ fn ask(setup: &Setup, change: &mut Change, mut call: Call, place: usize, on_expi
     };
     let (peer, deadline) =
         (delegation.legs[place].peer.clone(), Some(Expiry { at: delegation.expires, call: on_expiry }));
+    let question = match &delegation.legs[place].remark {
+        Some(remark) => format!("{remark}\n\n{}", relayed.question()),
+        None => relayed.question().into(),
+    };
     call.who = match &delegation.relay {
         Some(Who::Caller) if relayed.pause.is_for_person => Some(Who::Person),
         relay => relay.clone(),
     };
     let shown = relayed.pause.shown.iter().map(|data| Part::data(data.clone()).typed("application/json"));
     let shown = shown.chain(relayed.pause.files.iter().cloned().map(Part::from)).collect();
-    let ask =
-        Ask { deadline, shown, peer: Some((&peer, &relayed.callable)), ..Ask::new(relayed.kind, relayed.question()) };
+    let ask = Ask { deadline, shown, peer: Some((&peer, &relayed.callable)), ..Ask::new(relayed.kind, &question) };
     pause(setup, change, call, ask);
 }

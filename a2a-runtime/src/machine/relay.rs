@@ -38,8 +38,8 @@ pub fn pass_on(
         parts,
         ..Message::default()
     };
-    (leg.state, leg.since, leg.next_visit, leg.answered) =
-        (LegState::Unsent, now, now, Some(relayed.pause.mark.clone()));
+    (leg.state, leg.since, leg.next_visit) = (LegState::Unsent, now, now);
+    (leg.answered, leg.remark) = (Some(relayed.pause.mark.clone()), None);
     (call.answer[place], call.who) = (json!(answer), None);
 
     next.change.enter(TaskState::Working, Phase::Ended, None, None);

@@ -15,6 +15,10 @@ use std::time::Duration;
 
 const SHORTEST_DELAY: Duration = Duration::from_millis(200);
 const LONGEST_DELAY: Duration = Duration::from_secs(5 * 60);
+/// How long a peer may still show a question that has been answered, before it is taken to ask again.
+const ANSWER_TAKEN_WITHIN: Duration = Duration::from_secs(5 * 60);
+/// The most that is kept of what a peer says beside its task.
+const LONGEST_REMARK: usize = 1000;
 /// The longest id of a peer's task or context that is kept.
 const LONGEST_ID: usize = 1024;
 /// The most that is kept of a failure's message, and of its data.
@@ -79,12 +83,14 @@ impl Visited<'_> {
                 self.leg.state = LegState::InDoubt;
                 self.visit_later();
             }
+            // The peer's task will show whether an answer has arrived.
+            Report::UnknownFate if self.leg.task.is_some() => self.enter(LegState::Working, Value::Null),
             Report::UnknownFate => {
                 let problem = "The peer may or may not have got the message, and would not know it again.";
                 self.leg.state = LegState::InDoubt;
                 self.give_up(PeerErrorKind::UnknownFate, problem.into());
             }
-            Report::Refused(_) if self.leg.task.is_some() => self.look_again(),
+            Report::Refused(reason) if self.leg.task.is_some() => self.look_again(Some(&reason)),
             Report::Refused(reason) => self.fail(PeerError::new(PeerErrorKind::Refused, reason)),
             Report::Gone => self.fail(PeerError::new(PeerErrorKind::Canceled, "The peer no longer has the task.")),
             Report::Unreadable(cause) => {
@@ -93,15 +99,16 @@ impl Visited<'_> {
             }
             Report::Reply { reply, may_end_soon } => match *reply {
                 Event::Task(task) => self.see(task, may_end_soon, relays),
-                _ if self.leg.task.is_some() => self.look_again(),
+                Event::Message(said) if self.leg.task.is_some() => self.look_again(said.text().as_deref()),
+                _ if self.leg.task.is_some() => self.look_again(None),
                 reply => self.finish(reply),
             },
         }
     }
 
     /// After an answer that gave no task: that has moved on, or the answer does not suit it. The next visit finds out which.
-    fn look_again(&mut self) {
-        self.leg.answered = None;
+    fn look_again(&mut self, remark: Option<&str>) {
+        (self.leg.answered, self.leg.remark) = (None, remark.map(|remark| shortened(remark, LONGEST_REMARK)));
         self.enter(LegState::Working, Value::Null);
     }
 
@@ -114,9 +121,7 @@ impl Visited<'_> {
             self.leg.task = Some((task.id.clone(), task.context_id.clone()));
             self.change.add_leg_evidence(self.step, self.leg, Outcome::Started);
         }
-        // This toolkit replies to a bad answer with the same pause. Another may only not have got to the answer yet.
-        let is_new = |pause: &Pause| pause.is_of_this_toolkit() || !pause.is_marked(self.leg.answered.as_deref());
-        match (task.status.state, task.pause().filter(|pause| is_new(pause) && !pause.is_for_approver)) {
+        match (task.status.state, task.pause().filter(|pause| self.is_open(pause) && !pause.is_for_approver)) {
             (TaskState::Completed, _) => self.finish(Event::Task(task)),
             (TaskState::Failed, _) => self.fail(failure_of(&task, PeerErrorKind::Failed)),
             (TaskState::Rejected, _) => self.fail(failure_of(&task, PeerErrorKind::Rejected)),
@@ -143,6 +148,16 @@ impl Visited<'_> {
                 }
             }
         }
+    }
+
+    /// Whether a peer's pause waits for an answer. This toolkit replies to a bad answer with the same pause, but another
+    /// may only not have got to the answer yet.
+    fn is_open(&self, pause: &Pause) -> bool {
+        let Leg { answered, state, since, .. } = &*self.leg;
+        let is_overdue = *state == LegState::Working && self.change.now.time.since(*since) >= ANSWER_TAKEN_WITHIN;
+        pause.is_of_this_toolkit()
+            || !pause.is_marked(answered.as_deref())
+            || (is_overdue && answered.as_ref() == Some(&pause.mark))
     }
 
     fn enter(&mut self, state: LegState, slot: Value) {

@@ -38,7 +38,8 @@ impl Task {
         let (status, message) = (&self.status, self.status.message.clone().unwrap_or_default());
         let kind = if status.state == TaskState::AuthRequired { PauseKind::Auth } else { PauseKind::Input };
         // In milliseconds, which is all that is left of a time once the task has been written again.
-        let mark = format!("{} {:?}", message.message_id, status.timestamp.map(|time| time.as_micros() / 1000));
+        let time = status.timestamp.map(|time| time.as_micros() / 1000);
+        let mark = format!("{}{:.200} {time:?}", message.message_id, message.text().unwrap_or_default());
         let message = Message { task_id: Some(self.id.clone()), context_id: Some(self.context_id.clone()), ..message };
         Pause { mark, ..Pause::in_words(&message, kind) }
     }
@@ -59,7 +60,7 @@ pub struct TaskStatus {
     #[serde(deserialize_with = "spelling::object", skip_serializing_if = "Option::is_none")]
     pub message: Option<Message>,
     /// When the status was recorded.
-    #[serde(deserialize_with = "time::optional", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "time::if_readable", skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<Timestamp>,
 }
 

@@ -95,3 +95,8 @@ fn parse<'de, D: Deserializer<'de>>(text: &str) -> Result<Timestamp, D::Error> {
 pub(super) fn optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
     super::spelling::text(input)?.map(|text| parse::<D>(&text)).transpose()
 }
+
+/// Some agents send a time with no zone, which names no moment. Their task is worth having without it.
+pub(super) fn if_readable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(super::spelling::text(input)?.and_then(|text| parse::<D>(&text).ok()))
+}

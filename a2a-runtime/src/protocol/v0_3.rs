@@ -75,10 +75,6 @@ fn respell(object: &mut Value) -> Option<()> {
             ("state", Value::String(state)) => {
                 *state = format!("TASK_STATE_{}", state.to_uppercase().replace('-', "_"))
             }
-            // This version allows a time with no zone, which names no moment.
-            ("timestamp", time) if time.as_str().is_none_or(|time| time.parse::<jiff::Timestamp>().is_err()) => {
-                *time = Value::Null;
-            }
             ("status" | "message" | "artifact", inner) => respell(inner)?,
             ("history" | "artifacts", Value::Array(items)) => items.iter_mut().try_for_each(respell)?,
             _ => {}

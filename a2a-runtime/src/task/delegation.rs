@@ -51,6 +51,9 @@ pub struct Leg {
     /// The mark of the pause that it last answered, which a peer may still show for a moment.
     #[n(7)]
     pub answered: Option<String>,
+    /// What the peer said to that answer, if it replied with no task. It is shown before the next question.
+    #[n(8)]
+    pub remark: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

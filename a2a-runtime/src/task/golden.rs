@@ -92,6 +92,7 @@ fn leg() -> Leg {
         since: time(),
         next_visit: time(),
         answered: Some("m".into()),
+        remark: None,
     }
 }
 
@@ -288,6 +289,7 @@ fn rows_pages_and_items_have_their_bytes() {
     pin("Owed", Owed { left, why: Why::Expired, since: time(), waits_for_step: true, retries, unfinished_runs: 1 });
     assert_pinned("clean_up_id", clean_up_id(ID, "undo", &json!({"b": 1, "a": 2}), 1).as_bytes());
     pin("PeerCancel", PeerCancel { peer: "p".into(), context: ID, task: Some("t".into()), since: time() });
+    pin("Leg(remark)", Leg { remark: Some("r".into()), ..leg() });
     assert_pinned("PeerCancel(key)", &leg().cancel_item(ID, time()).unwrap().key);
     assert_pinned("receipt_key", &receipt_key(&[1; 32], b"digest"));
     assert_pinned("arguments_digest", &arguments_digest(&[1; 32], ID, &json!({"b": 1, "a": 2})));

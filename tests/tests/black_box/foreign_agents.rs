@@ -1,9 +1,9 @@
 //! Calls and delegations to agents that know none of this toolkit's conventions.
 
 use crate::common::*;
-use a2a_runtime::PeerCall;
 use a2a_runtime::client::{CallError, Connection};
 use a2a_runtime::protocol::{Event, ListRequest, TaskState};
+use a2a_runtime::{PeerCall, Who};
 use a2a_tests::probe::PEER;
 use a2a_tests::serve_router;
 use axum::Router;
@@ -177,7 +177,7 @@ impl Repeater {
     /// Makes a call that does no harm twice.
     #[skill]
     fn look_up(&self) -> Step<String> {
-        RepeaterContinuation::found().delegate(PeerCall::text("hi").to(PEER).may_repeat())
+        RepeaterContinuation::found().relay_questions(Who::Caller).delegate(PeerCall::text("hi").to(PEER).may_repeat())
     }
 
     #[resume]
@@ -198,6 +198,74 @@ async fn a_send_of_unknown_fate_is_repeated_only_if_its_author_allows_that() {
     assert_eq!(twice.behind(Server::new(Repeater)).await.send(call("look_up")).await.output(), "hello");
     let sent = twice.requests.lock().unwrap();
     assert_eq!(sent[0]["params"]["message"], sent[1]["params"]["message"]);
+}
+
+#[tokio::test]
+async fn an_answer_of_unknown_fate_is_never_repeated_and_the_peers_task_shows_what_came_of_it() {
+    let foreign = Foreign::serve(|request, earlier| match earlier {
+        0 => task(request, "INPUT_REQUIRED", "Where to?", &[]),
+        1 => StatusCode::BAD_GATEWAY.into_response(),
+        _ => task(request, "COMPLETED", "Booked.", &[]),
+    })
+    .await;
+    let client = foreign.behind(Server::new(Repeater)).await;
+    assert_eq!(client.answer(&client.send(call("look_up")).await, "To Oslo.").await.output(), "Booked.");
+    assert_eq!(foreign.methods(), ["SendMessage", "SendMessage", "GetTask"]);
+}
+
+#[tokio::test]
+async fn a_new_question_is_known_by_its_words_alone() {
+    let foreign = Foreign::serve(|_, earlier| {
+        let message = saying(if earlier == 0 { "Where?" } else { "When?" }).with("messageId", "m");
+        result(json!({"task": {"id": "t/1", "status": {"state": "TASK_STATE_INPUT_REQUIRED", "message": message}}}))
+    })
+    .await;
+    let client = foreign.behind_probe().await;
+    assert!(client.answer(&client.send(relay(json!({}))).await, "Oslo.").await.says().starts_with("When?"));
+}
+
+#[tokio::test]
+async fn a_task_that_cannot_be_read_is_not_polled_for_ever_and_a_time_needs_no_zone() {
+    for (part, output) in [(json!({"raw": "?"}), "peer: unreadable"), (json!({"text": "done"}), "done")] {
+        let foreign = Foreign::serve(move |request, earlier| {
+            let status = json!({"state": "TASK_STATE_COMPLETED", "timestamp": "2026-01-01T00:00:00"});
+            let ended = json!({"id": "t/1", "status": status, "artifacts": [{"artifactId": "a", "parts": [part]}]});
+            if earlier == 0 { task(request, "WORKING", "", &[]) } else { result(ended) }
+        })
+        .await;
+        assert_eq!(foreign.behind_probe().await.send(relay(json!({}))).await.output(), output);
+    }
+}
+
+#[tokio::test]
+async fn a_peers_words_never_reach_the_log() {
+    let foreign = Foreign::serve(|request, earlier| match earlier {
+        0 => task(request, "WORKING", "", &[]),
+        1 => json!({"error": {"code": -32603, "message": "a secret"}}).to_string().into_response(),
+        2 => (StatusCode::NOT_FOUND, "a secret").into_response(),
+        3 => "a secret".into_response(),
+        _ => task(request, "COMPLETED", "Done.", &[]),
+    })
+    .await;
+    let (probe, client) = start(probe().env("PROBE_PEER", &foreign.base)).await;
+    assert_eq!(client.send(relay(json!({}))).await.output(), "Done.");
+    let log = probe.log();
+    assert!(log.matches("a call of a peer failed").count() == 3 && !log.contains("secret"), "{log}");
+}
+
+#[tokio::test]
+async fn the_card_at_a_hosts_root_counts_only_for_a_path_that_it_serves() {
+    let root = Foreign::serve(|_, _| result(json!({"message": saying("hello")}))).await;
+    let discovers = async |path| Connection::discover(&format!("{}{path}", root.base)).await.is_ok();
+    assert_eq!([discovers("/rpc/").await, discovers("/r").await, discovers("/agents/b").await], [true, false, false]);
+}
+
+#[tokio::test]
+async fn a_card_that_refuses_the_credentials_refuses_the_call() {
+    let locked = serve_router(Router::new().fallback(async || StatusCode::UNAUTHORIZED)).await;
+    let (client, _) =
+        serve(Server::new(Probe::default()).peer(PEER, Connection::discover_later(&locked).unwrap())).await;
+    assert_eq!(client.send(relay(json!({}))).await.output(), "peer: refused");
 }
 
 #[tokio::test]
@@ -255,7 +323,7 @@ async fn neither_a_message_in_reply_to_an_answer_nor_a_gateways_page_ends_a_dele
     .await;
     let client = foreign.behind_probe().await;
     let again = client.answer(&client.send(relay(json!({}))).await, "Soon.").await;
-    assert!(again.says().starts_with("When?"), "{again}");
+    assert!(again.says().starts_with("That is not a date.\n\nWhen?"), "{again}");
     assert_eq!(client.answer(&again, "Today.").await.output(), "Booked.");
 }
 

@@ -106,6 +106,19 @@ fn an_answer_is_sent_under_its_pauses_id_and_a_refused_one_brings_the_question_b
 }
 
 #[test]
+fn a_peer_that_goes_on_showing_an_answered_question_asks_it_again_in_the_end() {
+    for reply in [in_state("INPUT_REQUIRED"), Report::UnknownFate] {
+        let mut trial = delegating(1);
+        trial.visit([(0, in_state("INPUT_REQUIRED"))]).answer("Tea.").visit([(0, reply)]);
+        if trial.record.running().is_some() {
+            trial.visit([(0, in_state("INPUT_REQUIRED"))]);
+        }
+        let mut state_after = |time| trial.wait(time).wake(None).visit([(0, in_state("INPUT_REQUIRED"))]).state();
+        assert_eq!([state_after(4 * MINUTE), state_after(MINUTE)], [TaskState::Working, TaskState::InputRequired]);
+    }
+}
+
+#[test]
 fn a_peers_failure_is_kept_only_in_part() {
     let mut trial = delegating(1);
     trial.visit([(0, Report::Refused("x".repeat(1 << 20)))]);
