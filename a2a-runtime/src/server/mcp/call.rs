@@ -10,6 +10,7 @@ use super::watcher::Watcher;
 use super::{request_state, result, tasks};
 use crate::engine::Follower;
 use crate::engine::operations::Events;
+use crate::input::text;
 use crate::protocol::{Error, ErrorKind, Event, Message, Result, Task};
 use futures_util::FutureExt;
 use rmcp::model::{
@@ -75,9 +76,10 @@ impl<'a> Call<'a> {
     pub async fn run(mut self, asked: Option<(&str, &str)>) -> Result<CallToolResponse> {
         let (request, has_way_back) = (self.request, asked.is_some() || !self.calls_a_skill());
         let first = match asked {
-            Some((task, pause)) => Box::pin(self.come_back(task, pause)).await?,
-            None => self.begin().await?,
+            Some((task, pause)) => Box::pin(self.come_back(task, pause)).await,
+            None => self.begin().await,
         };
+        let first = first.map_err(|error| self.with_way_back(error))?;
         if let Some(response) = request.context.ct.run_until_cancelled(self.go_on(first)).await {
             return response.map_err(|error| self.with_way_back(error));
         }
@@ -120,6 +122,15 @@ impl<'a> Call<'a> {
         if answer.as_str().is_some_and(crate::input::is_cancel) {
             return self.request.cancel(&self.task).await.map(|()| Next::Look);
         }
+        // A model may write the object as a string.
+        let limits = &self.request.engine.setup.limits;
+        let answer = match answer.as_str().filter(|written| text::looks_like_json(written, limits)) {
+            Some(written) if question.schema["type"] == "object" => {
+                let not_json = |cause| Error::invalid("answer", format!("is not valid JSON ({cause})"));
+                text::parse(text::unfenced(written), limits).map_err(not_json)?.value
+            }
+            _ => answer,
+        };
         let skill = self.request.engine.setup.catalog.skill(&question.pause.method);
         let call = skill.zip(arguments).map(|(skill, arguments)| call_of(skill, arguments)).transpose()?;
         if question.pause.needs_replay && call.is_none() && answer["granted"] != false {
@@ -245,14 +256,20 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// An error that ends the call does not end its task.
+    /// An error that ends the call does not end its task, and another call of the skill would begin a second one.
     fn with_way_back(&self, error: Error) -> Error {
-        if self.calls_a_skill() {
-            let (check, task) = (&self.tools.check.name, &self.task);
-            let way_back = format!("The task has begun. To see how it stands, call `{check}` with the taskId {task}.");
-            return error.kind.because(format!("{} {way_back}", error.message));
-        }
-        error
+        let task = error.task_id.as_ref().or(Some(&self.task)).filter(|task| !task.is_empty());
+        let Some(task) = task.filter(|_| self.calls_a_skill() && error.kind != ErrorKind::TaskNotFound) else {
+            return error;
+        };
+        let cause = match error.kind {
+            // The words of these advise a resend, which only A2A can tell from a new call.
+            ErrorKind::Interrupted | ErrorKind::Unavailable | ErrorKind::OverQuota | ErrorKind::Internal => {
+                "The server could not follow the task to its end."
+            }
+            _ => &error.message,
+        };
+        error.kind.because(format!("{cause} {}", result::how_to_check(self.tools, task)))
     }
 
     fn finish(&self, task: Task) -> Next {

@@ -17,12 +17,15 @@ pub fn of(request: &Request, tools: &Tools, task: Task, standing: Standing) -> C
         Standing::Runs | Standing::Waits => {
             let whom = task.status.state.is_paused().then_some("It waits for someone else to answer this: ");
             let status = format!("{}{}", whom.unwrap_or_default(), words(&task.status).unwrap_or_default());
-            let (id, check) = (&task.id, &tools.check.name);
-            let how = format!("Do not call the tool again. To check on it later, call `{check}` with the taskId {id}.");
+            let (id, how) = (&task.id, how_to_check(tools, &task.id));
             let message = format!("{}\n\n{how}", format!("The task has not ended yet. {status}").trim_end());
             unfinished(json!({"taskId": id, "status": "working", "message": message}), Vec::new())
         }
     }
+}
+
+pub fn how_to_check(tools: &Tools, task: &str) -> String {
+    format!("Do not call the tool again. To check on it later, call `{}` with the taskId {task}.", tools.check.name)
 }
 
 /// A refusal is a result, since a model does not get to read the errors of the protocol.

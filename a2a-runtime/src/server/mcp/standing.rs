@@ -1,7 +1,9 @@
 //! What a task's status means to the client that follows it.
 
-use crate::agent::caller::Caller;
+use crate::agent::caller::{Caller, Who};
 use crate::protocol::{Pause, Task, TaskStatus};
+use serde::Deserialize;
+use serde_json::Value;
 
 pub enum Standing {
     /// A step is running.
@@ -17,9 +19,13 @@ pub enum Standing {
 impl Standing {
     /// An operator sees other callers' questions, which are not theirs to answer or decline.
     pub fn of_task(task: &Task, caller: &Caller) -> Self {
-        let is_anothers = || task.metadata.get("overview").is_some_and(|it| it["owner"].as_str() != caller.id());
+        let is_asked = |overview: &Value| match Who::deserialize(&overview["waitsFor"]["who"]) {
+            Ok(Who::Scope(scope)) => caller.may_approve(&scope),
+            Ok(Who::Id(id)) => caller.id() == Some(&id),
+            _ => overview["owner"].as_str() == caller.id(),
+        };
         match Self::of(&task.status, caller) {
-            Self::Asks(pause) if !pause.is_for_approver && is_anothers() => Self::Waits,
+            Self::Asks(_) if !task.metadata.get("overview").is_none_or(is_asked) => Self::Waits,
             standing => standing,
         }
     }

@@ -87,5 +87,7 @@ async fn an_operator_is_not_asked_another_s_question() {
     let task = client.caller("a").send(call("greet")).await;
     let operator = Mcp::new(&client).caller("o").with_forms().with_tasks();
     assert_eq!(operator.call(&tool("continue_task", json!({"taskId": task["id"]}))).await["status"], "working");
+    let release = client.caller("a").send(skill("release", json!({"target": "x"}))).await;
+    assert_eq!(operator.call(&tool("continue_task", json!({"taskId": release["id"]}))).await["status"], "working");
     assert_eq!(form(&operator.call(&tool("greet", json!({}))).await).1["message"], "What is your name?");
 }

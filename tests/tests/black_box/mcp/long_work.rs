@@ -23,6 +23,23 @@ async fn a_wait_is_an_mcp_task_that_survives_a_kill() {
 }
 
 #[tokio::test]
+async fn a_call_that_a_shutdown_cuts_off_says_how_to_check_and_never_to_call_again() {
+    for name in ["sleep", "later"] {
+        let (probe, client) = start(probe().env("PROBE_AUTH", 1).env("A2A_SHUTDOWN_GRACE", "1ms")).await;
+        let (mcp, call) = (Mcp::new(&client).caller("a"), tool(name, json!({"ms": 600_000})));
+        let shut_down = async {
+            let task = until_latest_is(&client.caller("a"), "WORKING").await;
+            probe.signal("TERM");
+            task
+        };
+        let (result, task) = tokio::join!(mcp.call(&call), shut_down);
+        let advice = said(&result);
+        assert!(advice.contains(&format!("`check_task` with the taskId {}", task["id"].string())), "{advice}");
+        assert!(advice.contains("Do not call the tool again") && advice.matches("again").count() == 1, "{advice}");
+    }
+}
+
+#[tokio::test]
 async fn another_s_approval_is_a_task_that_a2a_can_list_approve_and_cancel() {
     let (effects, client, mcp) = served_with_auth().await;
     let mcp = mcp.with_tasks().with_forms();

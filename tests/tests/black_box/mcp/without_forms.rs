@@ -21,6 +21,15 @@ async fn each_answer_names_its_pause() {
 }
 
 #[tokio::test]
+async fn an_object_that_is_written_as_a_string_is_that_object() {
+    let (_, _, mcp) = served(|server| server).await;
+    let first = mcp.call(&tool("greet", json!({}))).await;
+    assert!(refused(&mcp.call(&answering(&first, json!(r#"{"name": "Ann""#))).await).contains("not valid JSON"));
+    let second = mcp.call(&answering(&first, json!(r#"{"name": "Ann"}"#))).await;
+    assert_eq!(said(&mcp.call(&answering(&second, json!(1))).await), "hello Ann x1");
+}
+
+#[tokio::test]
 async fn the_tool_grants_for_the_caller_and_never_for_a_person() {
     let (effects, _, mcp) = served(|server| server).await;
     let (wipe, sign) = (mcp.call(&targeted("wipe")).await, mcp.call(&targeted("sign")).await);
