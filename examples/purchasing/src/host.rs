@@ -8,6 +8,15 @@ use a2a_runtime::{BearerTokens, Caller};
 
 const OPERATE: &str = "purchases:operate";
 
+/// Two of them hold `FINANCE`, so that a large purchase has a second approver whoever was its first.
+pub fn callers(token: impl Fn(&str) -> String) -> BearerTokens {
+    BearerTokens::new()
+        .with(token("clerk"), Caller::new("clerk"))
+        .with(token("manager"), Caller::new("manager").with_scopes([MANAGER, FINANCE]))
+        .with(token("director"), Caller::new("director").with_scopes([MANAGER, DIRECTOR, FINANCE]))
+        .with(token("operator"), Caller::new("operator").with_scopes([OPERATE]))
+}
+
 /// `token` gives the bearer token of each party: `clerk`, `manager`, `director`, `operator` and `supplier`.
 pub async fn server(supplier_url: &str, token: impl Fn(&str) -> String) -> Result<Server, BoxError> {
     let connection = Connection::discover_later(supplier_url)?;
@@ -15,14 +24,12 @@ pub async fn server(supplier_url: &str, token: impl Fn(&str) -> String) -> Resul
         Ok(live) => a2a_build::check_peer(supplier::CARD, &live)?,
         Err(error) => eprintln!("Orders will wait until the supplier can be reached: {error}"),
     }
-    let tokens = BearerTokens::new()
-        .with(token("clerk"), Caller::new("clerk"))
-        .with(token("manager"), Caller::new("manager").with_scopes([MANAGER]))
-        .with(token("director"), Caller::new("director").with_scopes([MANAGER, DIRECTOR, FINANCE]))
-        .with(token("operator"), Caller::new("operator").with_scopes([OPERATE]));
     let agent = Purchasing { books: Books::with_budget(10_000_000) };
-    let server =
-        Server::new(agent).authenticator(tokens).operators(OPERATE).peer(supplier::PEER, connection).playground();
+    let server = Server::new(agent)
+        .authenticator(callers(&token))
+        .operators(OPERATE)
+        .peer(supplier::PEER, connection)
+        .playground();
     let shipments = webhook::routes(server.handle(), token("supplier"));
     Ok(server.routes(shipments).routes(metrics::routes()?))
 }

@@ -2,9 +2,9 @@ use a2a_runtime::client::{CallError, Connection, Paused};
 use a2a_runtime::http::{Request as HttpRequest, StatusCode};
 use a2a_runtime::prelude::*;
 use a2a_runtime::protocol::TaskState;
-use a2a_runtime::{BearerTokens, Caller, Handle, ManualClock};
-use purchasing::approvals::{DIRECTOR, FINANCE, LARGE, MANAGER};
-use purchasing::{Books, DAY, PurchaseError, Purchasing, PurchasingClient, Request, webhook};
+use a2a_runtime::{Handle, ManualClock};
+use purchasing::approvals::LARGE;
+use purchasing::{Books, DAY, PurchaseError, Purchasing, PurchasingClient, Request, host, webhook};
 use std::time::Duration;
 use tower::ServiceExt;
 
@@ -28,10 +28,7 @@ fn receipt(cents: u64) -> File {
 
 impl Office {
     async fn open(budget: u64) -> Result<Self, BoxError> {
-        let tokens = BearerTokens::new()
-            .with("clerk", Caller::new("clerk"))
-            .with("manager", Caller::new("manager").with_scopes([MANAGER, FINANCE]))
-            .with("director", Caller::new("director").with_scopes([DIRECTOR, FINANCE]));
+        let tokens = host::callers(str::to_owned);
         let (books, supplier) = (Books::with_budget(budget), Connection::in_process(supplier::Supplier).await?);
         let set_up = |server: Server| server.authenticator(tokens).peer("supplier", supplier).clock(ManualClock::new());
         let connection = Connection::in_process_with(Purchasing { books: books.clone() }, set_up).await?;
