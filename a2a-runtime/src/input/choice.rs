@@ -186,7 +186,7 @@ impl Rules<'_> {
                 Some(found)
             }
             Payload::Text(text, _) if !self.catalog.takes_plain_text => {
-                let call = Some(text::last_user_turn(text).unwrap_or(text));
+                let call = Some(text::split_transcript(text).map_or(&**text, |(_, latest)| latest));
                 let call = call.filter(|call| text::holds_key(call, "skill", self.limits))?;
                 let taken = text::parse(text::unfenced(call), self.limits).and_then(|mut call| {
                     let id = call.value.as_object_mut().and_then(|object| object.remove("skill"));

@@ -125,18 +125,18 @@ pub fn looks_like_json(text: &str, limits: &Limits) -> bool {
         || ['{', '['].into_iter().any(|bracket| json_opening_with(bracket, text, limits).is_some())
 }
 
-/// The last turn of a text that begins with a role label, if that turn is the user's.
-pub fn last_user_turn(text: &str) -> Option<&str> {
+/// The earlier turns of a text that begins with a role label, and the words of its last turn, if that is the user's.
+pub fn split_transcript(text: &str) -> Option<(&str, &str)> {
     fn labeled(turn: &str) -> Option<(&str, &str)> {
         let role =
             ROLES.iter().find(|role| turn.get(..role.len()).is_some_and(|start| start.eq_ignore_ascii_case(role)))?;
         Some((role, turn[role.len()..].strip_prefix(':')?))
     }
     let text = trimmed(text);
-    let first = labeled(text)?;
-    let last = text.rmatch_indices('\n').find_map(|(line_end, _)| labeled(&text[line_end + 1..]));
-    let (role, words) = last.unwrap_or(first);
-    (role == "user").then_some(words)
+    let first = ("", labeled(text)?);
+    let last = text.rmatch_indices('\n').find_map(|(end, _)| Some((&text[..end], labeled(&text[end + 1..])?)));
+    let (earlier, (role, words)) = last.unwrap_or(first);
+    (role == "user").then_some((earlier, words))
 }
 
 #[cfg(test)]

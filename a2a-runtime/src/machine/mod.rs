@@ -42,7 +42,7 @@ pub mod start;
 pub mod step;
 #[cfg(test)]
 mod tests;
-mod transient;
+pub mod transient;
 mod transition;
 pub mod visit;
 mod wait;

@@ -5,15 +5,17 @@
 use super::permission::{Attempt, Refusal};
 use super::{Job, Setup};
 use crate::agent::schema;
-use crate::input::Problem;
 use crate::input::catalog::Callable;
 use crate::input::statements::{REPLAY_FIELD, replay_in};
-use crate::protocol::{Error, Failure, File, Message, Metadata, Part};
+use crate::input::{Problem, text};
+use crate::protocol::{Content, Error, Failure, File, Message, Metadata, Part, json};
 use crate::task::call::{Call, Target};
 use crate::task::change::Change;
 use crate::task::ids::arguments_digest;
 use serde_json::{Value, json};
 use uuid::Uuid;
+
+const NOT_STORED: &str = "This message was not stored.";
 
 /// What the history shows in place of a message.
 pub fn placeholder(message: &Message) -> Message {
@@ -21,9 +23,32 @@ pub fn placeholder(message: &Message) -> Message {
         message_id: message.message_id.clone(),
         role: message.role,
         reference_task_ids: message.reference_task_ids.clone(),
-        parts: vec![Part::text("This message was not stored.")],
+        parts: vec![Part::text(NOT_STORED)],
         metadata: Metadata::from_iter([("transient".into(), true.into())]),
         ..Message::default()
+    }
+}
+
+/// Some clients send the whole transcript with each turn. If its earlier turns may hold a call of a transient skill,
+/// placeholders take their place.
+pub fn hide_earlier_calls(setup: &Setup, message: &mut Message) {
+    let may_hold_a_call = |earlier: &str| {
+        let mut transient = setup.catalog.contract.skills.iter().filter(|skill| skill.transient);
+        transient.any(|skill| skill.default || earlier.to_ascii_lowercase().contains(&skill.id.to_ascii_lowercase()))
+    };
+    let latest = message.latest_turn();
+    let mut earlier = message.parts.iter().filter(|part| !latest.as_ptr_range().contains(&std::ptr::from_ref(*part)));
+    if may_be_meant(setup, None) && earlier.any(|part| may_hold_a_call(&json::to_text(part))) {
+        message.parts = [&[Part::text(NOT_STORED)], latest].concat();
+    }
+    for part in &mut message.parts {
+        if let Content::Text(text) = &mut part.content
+            && let Some((earlier, latest)) = text::split_transcript(text)
+            && !earlier.is_empty()
+            && may_hold_a_call(earlier)
+        {
+            *text = format!("user: {NOT_STORED}\nuser:{latest}");
+        }
     }
 }
 

@@ -59,17 +59,17 @@ impl Operation {
 }
 
 /// An object of parameters, spelled as in 1.0, within the limit on nesting.
-pub enum Params<'a> {
-    Json(&'a str),
+pub enum Params {
+    Json(String),
     Value(Value),
 }
 
 /// An operation and its parameters, as a binding read them from a request.
 pub struct Invocation<'a> {
     pub operation: Operation,
-    pub params: Params<'a>,
+    pub params: Params,
     /// The request's JSON as it came.
-    pub body: &'a str,
+    pub body: String,
     pub caller: Caller,
     pub memory: &'a mut Reservation,
     pub version: Version,
@@ -101,17 +101,13 @@ pub enum Output {
     Json(Value),
 }
 
-impl Params<'_> {
+impl Params {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         // Tracking the path costs allocations, so only a failure pays for it.
         match self {
             Self::Json(json) => read(json).or_else(|_| read_tracking(json)),
             Self::Value(value) => T::deserialize(value).or_else(|_| read_tracking(&value.to_string())),
         }
-    }
-
-    fn to_send(&self) -> Result<SendRequest, Error> {
-        self.parse::<SendParams>()?.checked()
     }
 }
 
@@ -182,15 +178,20 @@ async fn dispatch(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
     let Invocation { operation, params, body, caller, memory, version, structured_input } = call;
     let (engine, v0_3) = (&app.engine, version == Version::V0_3);
     let actor = Actor::Caller(caller.clone());
-    let mut origin = || {
-        let (extensions, losses) = (std::mem::take(&mut request.extensions), Losses::of(body));
-        Origin { extensions, structured_input, losses, v0_3, ..actor.clone().into() }
+    // A send can wait for days with no memory reserved, so it keeps neither the body nor the parameters.
+    let mut read_send = |params: Params, body: String| {
+        let (extensions, losses) = (std::mem::take(&mut request.extensions), Losses::of(&body));
+        let origin = Origin { extensions, structured_input, losses, v0_3, ..actor.clone().into() };
+        params.parse::<SendParams>()?.checked().map(|send| (origin, send))
     };
     let output = match operation {
-        Operation::Send => Output::Sent(operations::send(engine, origin(), memory, params.to_send()?).await?),
+        Operation::Send => {
+            let sent = read_send(params, body).map(|(origin, send)| operations::send(engine, origin, memory, send))?;
+            Output::Sent(sent.await?)
+        }
         Operation::SendStreaming => {
-            let events = Box::pin(operations::send_streaming(engine, origin(), memory, params.to_send()?));
-            return events.await.map(Answer::Stream);
+            let (origin, send) = read_send(params, body)?;
+            return Box::pin(operations::send_streaming(engine, origin, memory, send)).await.map(Answer::Stream);
         }
         Operation::Subscribe => {
             return Box::pin(operations::subscribe(engine, &actor, memory, params.parse()?)).await.map(Answer::Stream);
@@ -227,7 +228,7 @@ async fn push_config(
     app: &App,
     operation: Operation,
     actor: &Actor,
-    params: &Params<'_>,
+    params: &Params,
     v0_3: bool,
 ) -> Result<Output, Error> {
     let engine = &app.engine;

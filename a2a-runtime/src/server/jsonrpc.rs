@@ -90,8 +90,8 @@ pub async fn handle(State(app): State<Arc<App>>, request: http::Request<Body>) -
 }
 
 async fn respond(app: &App, request: &mut Parts, received: Received, structured_input: bool) -> Response {
-    let Received { caller, ref body, mut memory } = received;
-    let (envelope, id) = match open(body, app.engine.setup.limits.id_bytes) {
+    let Received { caller, body, mut memory } = received;
+    let (envelope, id) = match open(&body, app.engine.setup.limits.id_bytes) {
         Ok(opened) => opened,
         Err(error) => return refuse(RawValue::NULL, &unread(&app.engine, error)),
     };
@@ -99,7 +99,8 @@ async fn respond(app: &App, request: &mut Parts, received: Received, structured_
         Ok(identified) => identified,
         Err(error) => return refuse(id, &unread(&app.engine, error)),
     };
-    let answer = match params(&envelope, operation, version) {
+    let (id, params) = (&*id.to_owned(), params(&envelope, operation, version));
+    let answer = match params {
         Ok(params) => {
             calls::call(
                 app,
@@ -177,9 +178,9 @@ fn text(raw: Option<&RawValue>) -> Option<Cow<'_, str>> {
     serde_json::from_str(raw?.get()).ok().map(|Text(text)| text)
 }
 
-fn params<'a>(envelope: &Envelope<'a>, operation: Operation, version: Version) -> Result<Params<'a>, Error> {
+fn params(envelope: &Envelope, operation: Operation, version: Version) -> Result<Params, Error> {
     let object = Some(envelope.params.map_or("{}", RawValue::get)).filter(|json| json.starts_with('{'));
-    let params = Params::Json(object.ok_or_else(|| Error::invalid("params", "must be an object"))?);
+    let params = Params::Json(object.ok_or_else(|| Error::invalid("params", "must be an object"))?.into());
     Ok(Params::Value(match (version, operation) {
         (Version::V0_3, Operation::Send | Operation::SendStreaming) => v0_3::read_send(params.parse()?)?,
         (Version::V0_3, Operation::CreatePushConfig) => v0_3::read_set_config(params.parse()?)?,

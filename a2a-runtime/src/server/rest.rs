@@ -65,7 +65,8 @@ async fn call(
     structured_input: bool,
 ) -> Result<Answer, Error> {
     let (operation, params) = identify(app, request, body).map_err(|error| unread(&app.engine, error))?;
-    let (params, caller, version) = (Params::Value(params.into()), caller.clone(), Version::V1);
+    let (params, body, caller, version) =
+        (Params::Value(params.into()), std::mem::take(body), caller.clone(), Version::V1);
     calls::call(app, Invocation { operation, params, body, caller, memory, version, structured_input }, request).await
 }
 

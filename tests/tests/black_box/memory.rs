@@ -84,6 +84,13 @@ async fn a_step_holds_its_memory_after_its_request_has_gone() {
 }
 
 #[tokio::test]
+async fn a_call_that_waits_holds_none_of_the_memory_that_its_wake_needs() {
+    let client = budgeted(8, 4).await.caller("a");
+    let params = json!({"message": skill("later", json!({"ms": 1})), "metadata": {"file": large_text().repeat(2)}});
+    assert_eq!(client.result("SendMessage", params).await["task"].state(), "COMPLETED");
+}
+
+#[tokio::test]
 async fn earlier_tasks_that_do_not_fit_together_are_an_error_and_never_a_part_of_them() {
     let client = budgeted(8, 8).await.caller("a");
     let mut ids = Vec::new();

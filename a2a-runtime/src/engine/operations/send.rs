@@ -7,9 +7,9 @@ use super::task::show;
 use crate::engine::fault::Fault;
 use crate::engine::memory::Reservation;
 use crate::engine::state::Engine;
-use crate::machine::Sending;
 use crate::machine::access::Actor;
 use crate::machine::receipt::Receipt;
+use crate::machine::{Sending, transient};
 use crate::protocol::{Error, PushConfig, Result, SendRequest, TaskState};
 use crate::task::footprint;
 use crate::task::snapshot::View;
@@ -34,6 +34,8 @@ pub fn send<'a>(
         let returns_at_a_wait = matches!(intake.actor, Actor::Host) || intake.follower.is_some();
         drop(intake);
         while waits && (record.running().is_some() || (record.state == TaskState::Working && !returns_at_a_wait)) {
+            // Waking the task takes memory from the same share.
+            memory.shrink(0);
             record = watch.after(record.version).await.map_err(|fault| fault.interrupting(id))?;
         }
         memory.grow_patiently(footprint::of_snapshot(&record, view)).await.map_err(|fault| fault.interrupting(id))?;
@@ -66,8 +68,9 @@ fn intake(engine: &Arc<Engine>, origin: Origin, request: SendRequest) -> Result<
     let Origin { actor, extensions, structured_input, losses, v0_3, follower, shows_evidence } = origin;
     let view = View::with_history("configuration.historyLength", configuration.history_length)?;
     check_tenant(tenant.as_ref())?;
-    let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
+    let mut message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
     check_message(&engine.setup.limits, &message)?;
+    transient::hide_earlier_calls(&engine.setup, &mut message);
     let push = configuration.task_push_notification_config.filter(|config| *config != PushConfig::default());
     if push.is_some() && !engine.pushes() {
         return Err(push_is_off());
