@@ -23,6 +23,7 @@ use crate::task::change::Change;
 use crate::task::ids::Now;
 use crate::task::record::Record;
 use serde_json::{Map, Value, json};
+use std::borrow::Cow;
 use uuid::Uuid;
 
 /// Every commit writes these again, so only so many are kept.
@@ -61,10 +62,15 @@ pub fn answer(
     next.change.record.last_grant = reads_as_grant.then_some(now.time);
     if is_kept(&attempt, &meaning) {
         let is_transient = setup.skill_of(record).is_some_and(|skill| skill.transient);
-        let place = match paused.needs_replay() || (is_transient && replay_in(&sending.message).is_some()) {
-            true => next.change.receive(&transient::placeholder(&sending.message)),
-            false => next.change.receive(&sending.message),
+        let mut kept = match paused.needs_replay() || (is_transient && replay_in(&sending.message).is_some()) {
+            true => Cow::Owned(transient::placeholder(&sending.message)),
+            false => Cow::Borrowed(&sending.message),
         };
+        // A step reads referenced tasks with its owner's rights.
+        if access == Access::Approver && !kept.reference_task_ids.is_empty() {
+            kept.to_mut().reference_task_ids.clear();
+        }
+        let place = next.change.receive(&kept);
         // A call that was only held up keeps the message that it was made from.
         let is_own_answer = matches!(call.target, Target::Resume(_)) && call.answer.is_null();
         if relayed.is_none() && (matches!(meaning, Meaning::Value(_)) || is_own_answer) {
@@ -76,7 +82,7 @@ pub fn answer(
         next.change.record.owner = owner.clone();
         keep_output_modes(setup, &mut next.change, sending);
     }
-    if paused.kind != PauseKind::Budget || record.answered_by.is_none() {
+    if paused.kind != PauseKind::Budget || (record.answered_by.is_none() && !record.counts.has_missed_deadline) {
         next.change.record.answered_by = Some(actor.as_answerer());
     }
     let granted = if let Meaning::Decision(decision, _) = &meaning { Some(decision.granted) } else { None };

@@ -2,7 +2,7 @@
 
 use super::job::Ran;
 use super::onward::{Expiry, stored_call};
-use super::output::{count_artifact_bytes, count_attached, deliver, described, pass_on_files};
+use super::output::{check_artifact_room, count_attached, deliver, described, pass_on_files};
 use super::pause::{Ask, pause};
 use super::wait::{Request, wait};
 use super::{Setup, Transition, delegation};
@@ -27,7 +27,7 @@ pub fn go_on_later(
 ) -> Result<(), Failure> {
     // The files of stored calls count as they are committed, so a loop that makes new ones is stopped here.
     if !next.change.record.files.is_empty() {
-        count_artifact_bytes(setup, &mut next.change, 0)?;
+        check_artifact_room(setup, &next.change, 0)?;
     }
     let (shown, status) = (onward.shown.drain(..).collect::<Result<Vec<_>, _>>(), onward.status.take());
     let (call, deadline) =
@@ -84,12 +84,13 @@ fn stored_calls(
     (call.who, call.except) = (onward.who.or(onward.relay), onward.except);
     call.except.sort_unstable();
     call.except.dedup();
+    let is_guarded = setup.catalog.callable(&call.target).is_some_and(|resume| resume.who != Who::Caller);
     match (until, &call.who) {
         (_, Some(Who::Scope(name) | Who::Id(name))) if !(1..=LONGEST_NAME).contains(&name.len()) => {
             return Err(format!("the scope or id of whoever may answer must have from 1 to {LONGEST_NAME} bytes"));
         }
-        (Until::Authorization(_), who) if who.is_some() || !call.except.is_empty() => {
-            return Err("`.authorize` waits for the task's owner, so it takes no `.answered_by` or `.except`".into());
+        (Until::Authorization(_), who) if is_guarded || who.is_some() || !call.except.is_empty() => {
+            return Err("`.authorize` waits for the task's owner, so it allows no `answered_by` or `.except`".into());
         }
         // An answer brings metadata of its own. The message that ends an `.authorize` is not passed on.
         (Until::Answer(_) | Until::Review(_), _) => call.metadata = Metadata::new(),

@@ -81,7 +81,13 @@ pub fn count_attached(setup: &Setup, change: &mut Change, shown: &[Part]) -> Res
 }
 
 pub fn count_artifact_bytes(setup: &Setup, change: &mut Change, size: u64) -> Result<(), Failure> {
-    let (counted, limit) = (&mut change.record.counts.artifact_bytes, setup.limits.artifact_bytes);
+    check_artifact_room(setup, change, size)?;
+    change.record.counts.artifact_bytes += size.max(SMALLEST_EMISSION);
+    Ok(())
+}
+
+pub fn check_artifact_room(setup: &Setup, change: &Change, size: u64) -> Result<(), Failure> {
+    let (counted, limit) = (change.record.counts.artifact_bytes, setup.limits.artifact_bytes);
     let too_large =
         |what: &str, limit| Err(Failure::new("too_large", format!("{what} grew past the limit of {limit} bytes.")));
     if counted.saturating_add(size) > limit {
@@ -90,6 +96,5 @@ pub fn count_artifact_bytes(setup: &Setup, change: &mut Change, size: u64) -> Re
     if size > LARGEST_ENTRY as u64 {
         return too_large("One part of an artifact", LARGEST_ENTRY as u64);
     }
-    *counted += size.max(SMALLEST_EMISSION);
     Ok(())
 }

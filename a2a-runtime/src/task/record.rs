@@ -12,6 +12,7 @@ use crate::agent::caller::{Answerer, Caller, Who};
 use crate::protocol::{TaskState, Timestamp};
 use crate::store::{Bytes, Head, Item, Lanes, Page, Row};
 use minicbor::{Decode, Encode};
+use std::collections::HashSet;
 use std::sync::Arc;
 use uuid::Uuid;
 
@@ -269,7 +270,9 @@ impl Record {
 
     /// The length of its body, with the files that its calls carry.
     pub fn bytes_with_files(&self) -> u64 {
-        self.body_bytes + self.files.iter().map(|file| file.length).sum::<u64>()
+        let carried: HashSet<_> = self.phase.calls().flat_map(|call| &call.files).map(|place| place.position).collect();
+        let files = self.files.iter().filter(|file| carried.contains(&file.position));
+        self.body_bytes + files.map(|file| file.length).sum::<u64>()
     }
 
     /// The [`Head::waits_for`] of the task.

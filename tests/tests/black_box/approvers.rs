@@ -65,6 +65,15 @@ async fn an_approver_who_has_answered_sees_that_outcome_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn an_approver_cannot_make_a_step_read_another_of_its_owners_tasks() {
+    let [owner, _, approver, _] = callers(Server::new(Probe::default())).await;
+    let (private, asked) = (owner.send(text("private")).await, owner.send(order(100)).await);
+    approver.send(text("yes").to(&asked).with("referenceTaskIds", json!([private["id"]]))).await;
+    let history = owner.get(&asked).await["history"].to_string();
+    assert!(history.contains(r#""text":"yes""#) && !history.contains(private["id"].string()), "{history}");
+}
+
+#[tokio::test]
 async fn a_resent_grant_gets_its_own_outcome_and_not_the_next_pause() {
     let [owner, _, approver, _] = callers(Server::new(Probe::default())).await;
     let asked = owner.send(targeting("twice")).await;

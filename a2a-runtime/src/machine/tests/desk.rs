@@ -96,6 +96,15 @@ impl Desk {
     #[resume]
     fn connected(&self, #[answer] _done: ()) {}
 
+    /// Waits for a sign-in, which would let the owner run a method that is another's to allow.
+    #[skill]
+    fn misconnect(&self) -> Step<()> {
+        DeskContinuation::guarded().authorize("Sign in.")
+    }
+
+    #[resume(answered_by = scope("boss"))]
+    fn guarded(&self, #[answer] _done: ()) {}
+
     /// Waits so many minutes, so many times.
     #[skill]
     fn poll(&self, minutes: u32, times: u32) -> Step<String> {

@@ -87,3 +87,10 @@ fn a_charge_that_is_in_doubt_is_tried_again_under_its_id_and_a_refused_one_is_no
         assert_eq!(charge(trial.answer("again"), Charged::Paid) == first, is_same);
     }
 }
+
+#[test]
+fn a_sign_in_never_leads_to_a_method_that_has_an_approver() {
+    let mut trial = Trial::of("misconnect");
+    assert_eq!(trial.run().failure(), (TaskState::Failed, "internal".into()));
+    assert!(trial.internal_cause.unwrap().contains("`answered_by`"));
+}
