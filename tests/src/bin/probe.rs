@@ -1,5 +1,5 @@
-//! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_GATE`, `PROBE_AUTH=1`, `PROBE_PUSH=1`, `PROBE_PEER` and
-//! `PROBE_PEER_TOKEN`. With the argument `--stdio` it serves MCP there, and does not listen.
+//! Serves the probe. It reads `PROBE_EFFECTS`, `PROBE_GATE`, `PROBE_AUTH=1`, `PROBE_PUSH=1`, `PROBE_NO_METRICS=1`,
+//! `PROBE_PEER` and `PROBE_PEER_TOKEN`. With the argument `--stdio` it serves MCP there, and does not listen.
 
 use a2a_runtime::client::Connection;
 use a2a_runtime::{Push, ServeError, Server};
@@ -28,7 +28,10 @@ async fn main() -> Result<(), ServeError> {
     if std::env::args().any(|argument| argument == "--stdio") {
         return server.serve_stdio().await;
     }
-    with_signal_route(with_erase_route(server)).routes(metrics_route()).mcp().serve().await
+    if !is_on("PROBE_NO_METRICS") {
+        server = server.routes(metrics_route());
+    }
+    with_signal_route(with_erase_route(server)).mcp().serve().await
 }
 
 fn metrics_route() -> axum::Router {

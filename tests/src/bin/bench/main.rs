@@ -13,6 +13,7 @@ mod report;
 mod requests;
 mod scale;
 mod timers;
+mod turns;
 
 use a2a_tests::process::Process;
 use load::Work;
@@ -20,8 +21,9 @@ use report::Report;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const SECTIONS: [&str; 16] = [
+const SECTIONS: [&str; 17] = [
     "requests",
+    "baseline",
     "latency",
     "sealing",
     "mcp",
@@ -49,6 +51,12 @@ fn probe(store: &str) -> Process {
     Process::new(repository().join("target/release/probe")).env("A2A_STORE", store)
 }
 
+/// Another build's probe, if `BENCH_BASELINE` names one.
+fn baseline() -> Option<PathBuf> {
+    let program = std::env::var_os("BENCH_BASELINE")?;
+    Some(std::fs::canonicalize(program).expect("BENCH_BASELINE names the binary of a probe"))
+}
+
 fn peer(name: &str) -> Process {
     Process::new(repository().join("target/peers/release").join(name))
 }
@@ -69,6 +77,7 @@ async fn main() {
         eprintln!("measuring {section}");
         match section {
             "requests" => requests::compare(&mut report).await,
+            "baseline" => requests::against_baseline(&mut report).await,
             "latency" => requests::latency(&mut report).await,
             "sealing" => requests::sealing(&mut report).await,
             "mcp" => requests::mcp(&mut report).await,

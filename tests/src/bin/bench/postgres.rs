@@ -2,8 +2,8 @@
 
 use crate::load::{CONNECTIONS, Work, connect, cpu_seconds, sustain};
 use crate::report::{Report, Sample};
-use crate::requests::{MEASURED, WARM_UP};
-use crate::{probe, rounds};
+use crate::turns::{MEASURED, WARM_UP, take_turns};
+use crate::{baseline, probe, rounds};
 use a2a_tests::eventually;
 use a2a_tests::postgres::{self, number};
 use a2a_tests::process::Process;
@@ -22,15 +22,17 @@ struct Side {
     transactions: Sample,
     rate: Sample,
     p99: Sample,
-    alone: Sample,
 }
 
 impl Side {
+    fn server(&self, url: &str) -> Process {
+        self.program.as_ref().map_or_else(|| probe(url), |program| Process::new(program).env("A2A_STORE", url))
+    }
+
     /// Adds a round, on a new database and with servers that are started for it.
     async fn measure(&mut self) {
         let url = postgres::database().await;
-        let server = || self.program.as_ref().map_or_else(|| probe(&url), |it| Process::new(it).env("A2A_STORE", &url));
-        let mut servers: Vec<_> = (0..self.replicas).map(|_| server()).collect();
+        let mut servers: Vec<_> = (0..self.replicas).map(|_| self.server(&url)).collect();
         let mut connections = connect(&join_all(servers.iter_mut().map(Process::start)).await, CONNECTIONS).await;
         let warming = sustain(&mut connections, Work::Echo, WARM_UP).await;
 
@@ -56,18 +58,13 @@ impl Side {
             "SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()";
         eventually("the sessions to end", async || (number(&database, SESSIONS).await == 1).then_some(())).await;
         self.transactions.0.push(number(&database, TRANSACTIONS).await as f64 / (done + warming.0.len() as f64));
-
-        let mut connection = connect(&[servers[0].start().await], 1).await;
-        sustain(&mut connection, Work::Echo, WARM_UP).await;
-        self.alone.0.push(sustain(&mut connection, Work::Echo, MEASURED).await.median());
     }
 }
 
 pub async fn compare(report: &mut Report) {
     let side = |name, program, replicas| Side { name, program, replicas, ..Side::default() };
     let mut sides = vec![side("1", None, 1), side("3", None, 3)];
-    if let Some(program) = std::env::var_os("BENCH_BASELINE") {
-        let program = std::fs::canonicalize(program).expect("BENCH_BASELINE names the binary of a probe");
+    if let Some(program) = baseline() {
         sides.push(side("1, baseline", Some(program), 1));
     }
     for _ in rounds() {
@@ -76,11 +73,11 @@ pub async fn compare(report: &mut Report) {
         }
     }
     println!(
-        "| Replicas | Their CPU each, µs | PostgreSQL's CPU each, µs | Transactions each | Each second | p99, ms \
-        | One connection, µs |\n|---|--:|--:|--:|--:|--:|--:|"
+        "| Replicas | Their CPU each, µs | PostgreSQL's CPU each, µs | Transactions each | Each second | p99, ms |\n\
+        |---|--:|--:|--:|--:|--:|"
     );
-    for Side { name, cpu, database_cpu, transactions, rate, p99, alone, .. } in &sides {
-        println!("| {name} | {cpu} | {database_cpu} | {transactions} | {rate} | {p99} | {alone} |");
+    for Side { name, cpu, database_cpu, transactions, rate, p99, .. } in &sides {
+        println!("| {name} | {cpu} | {database_cpu} | {transactions} | {rate} | {p99} |");
     }
     println!();
     let ours = &sides[0];
@@ -92,11 +89,9 @@ pub async fn compare(report: &mut Report) {
             &ours.rate,
             0.5,
         );
-        report.target(
-            "`echo` on PostgreSQL, one connection, against the baseline, µs",
-            &ours.alone,
-            &baseline.alone,
-            1.0,
-        );
+        let on_new_database = async |side: &Side| (side.server(&postgres::database().await), Work::Echo);
+        let both = async || [on_new_database(ours).await, on_new_database(baseline).await];
+        let [ours, baseline] = take_turns(1, both).await.map(|figures| figures.median_micros);
+        report.target("`echo` on PostgreSQL, one connection, against the baseline, µs", &ours, &baseline, 1.0);
     }
 }

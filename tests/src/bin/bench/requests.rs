@@ -1,35 +1,18 @@
 //! What one request costs.
 
-use crate::load::{CONNECTIONS, Work, connect, cpu_seconds, sustain};
+use crate::load::{CONNECTIONS, Work};
 use crate::report::{Report, Sample, chart};
-use crate::{SQLITE, peer, probe, repository, rounds};
+use crate::turns::{Figures, take_turns};
+use crate::{SQLITE, baseline, peer, probe, repository, rounds};
 use a2a_tests::process::Process;
 use std::io::{Seek, SeekFrom, Write};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-pub const WARM_UP: Duration = Duration::from_millis(500);
-pub const MEASURED: Duration = Duration::from_secs(2);
+const STORES: [(&str, &str); 2] = [("in memory", "memory"), ("on SQLite", SQLITE)];
 
-#[derive(Clone, Default)]
-struct Figures {
-    cpu: Sample,
-    rate: Sample,
-    p99: Sample,
-}
-
-impl Figures {
-    /// Adds a round on a server that is started for it.
-    async fn measure(&mut self, mut server: Process, work: Work) {
-        let mut connections = connect(&[server.start().await], CONNECTIONS).await;
-        sustain(&mut connections, work, WARM_UP).await;
-        let spent = || cpu_seconds(server.id(), false);
-        let (before, start) = (spent(), Instant::now());
-        let latencies = sustain(&mut connections, work, MEASURED).await;
-        let (after, done) = (spent(), latencies.0.len() as f64);
-        self.rate.0.push(done / start.elapsed().as_secs_f64());
-        self.cpu.0.push((after - before) * 1e6 / done);
-        self.p99.0.push(latencies.quantile(0.99) / 1000.0);
-    }
+/// The CPU of each server for the same work.
+async fn cpu_for<const N: usize>(work: Work, servers: impl Fn() -> [Process; N]) -> [Sample; N] {
+    take_turns(CONNECTIONS, async || servers().map(|server| (server, work))).await.map(|figures| figures.cpu)
 }
 
 fn python() -> Process {
@@ -52,17 +35,11 @@ pub async fn compare(report: &mut Report) {
         ("a2a-runtime, SQLite: `greet`", || probe(SQLITE), Work::Greet),
         ("a2a-runtime, SQLite: three `steps`", || probe(SQLITE), Work::Steps),
     ];
-    let mut figures = sides.map(|_| Figures::default());
-    for _ in rounds() {
-        for ((_, server, work), figures) in sides.iter().zip(&mut figures) {
-            figures.measure(server(), *work).await;
-        }
-    }
+    let figures = take_turns(CONNECTIONS, async || sides.map(|(_, server, work)| (server(), work))).await;
     println!("| Server | CPU each, µs | Each second | p99, ms |\n|---|--:|--:|--:|");
-    sides
-        .iter()
-        .zip(&figures)
-        .for_each(|((name, ..), Figures { cpu, rate, p99 })| println!("| {name} | {cpu} | {rate} | {p99} |"));
+    sides.iter().zip(&figures).for_each(|((name, ..), Figures { cpu, rate, p99_millis, .. })| {
+        println!("| {name} | {cpu} | {rate} | {p99_millis} |")
+    });
     println!();
     let bars: Vec<_> = sides
         .iter()
@@ -83,24 +60,29 @@ pub async fn compare(report: &mut Report) {
     report.target("Three steps joined by `.now()` against `echo`, on SQLite, CPU µs", &steps, &sqlite, 2.5);
 }
 
+/// The probe records metrics, which a server does not by default, so it is measured both ways.
+pub async fn against_baseline(report: &mut Report) {
+    let Some(program) = baseline() else { return };
+    for (name, store) in STORES {
+        let other = || Process::new(&program).env("A2A_STORE", store);
+        let [other, plain, recording] =
+            cpu_for(Work::Echo, || [other(), probe(store).env("PROBE_NO_METRICS", 1), probe(store)]).await;
+        report.target(&format!("`echo` {name} against the baseline, CPU µs"), &plain, &other, 1.15);
+        report.target("The same with a recorder of metrics", &recording, &other, 1.15);
+    }
+}
+
 pub async fn sealing(report: &mut Report) {
-    for (name, store) in [("in memory", "memory"), ("on SQLite", SQLITE)] {
-        let [mut plain, mut sealed] = <[Figures; 2]>::default();
-        for _ in rounds() {
-            plain.measure(probe(store), Work::Echo).await;
-            sealed.measure(probe(store).env("A2A_SEAL_KEYS", a2a_tests::SEAL_KEYS[0]), Work::Echo).await;
-        }
-        report.target(&format!("`echo` {name}, sealed against not, CPU µs"), &sealed.cpu, &plain.cpu, 1.25);
+    for (name, store) in STORES {
+        let sealed = || probe(store).env("A2A_SEAL_KEYS", a2a_tests::SEAL_KEYS[0]);
+        let [plain, sealed] = cpu_for(Work::Echo, || [probe(store), sealed()]).await;
+        report.target(&format!("`echo` {name}, sealed against not, CPU µs"), &sealed, &plain, 1.25);
     }
 }
 
 pub async fn mcp(report: &mut Report) {
-    let [mut plain, mut ours] = <[Figures; 2]>::default();
-    for _ in rounds() {
-        plain.measure(peer("mcp"), Work::AddOverMcp).await;
-        ours.measure(probe("memory"), Work::AddOverMcp).await;
-    }
-    report.target("`add` over MCP in memory against a plain `rmcp` server, CPU µs", &ours.cpu, &plain.cpu, 1.5);
+    let [plain, ours] = cpu_for(Work::AddOverMcp, || [peer("mcp"), probe("memory")]).await;
+    report.target("`add` over MCP in memory against a plain `rmcp` server, CPU µs", &ours, &plain, 1.5);
 }
 
 /// The median µs to write one page over an old one, and sync it.
@@ -119,19 +101,10 @@ fn sync_time() -> f64 {
 }
 
 pub async fn latency(report: &mut Report) {
-    let alone = async |store| {
-        let mut server = probe(store);
-        let mut connection = connect(&[server.start().await], 1).await;
-        sustain(&mut connection, Work::Echo, WARM_UP).await;
-        sustain(&mut connection, Work::Echo, MEASURED).await.median()
-    };
-    let [mut sqlite, mut memory, mut sync, mut allowed] = <[Sample; 4]>::default();
-    for round in rounds() {
-        sqlite.0.push(alone(SQLITE).await);
-        memory.0.push(alone("memory").await);
-        sync.0.push(sync_time());
-        allowed.0.push(2.0 * sync.0[round] + 2.0 * memory.0[round]);
-    }
+    let sides = async || [SQLITE, "memory"].map(|store| (probe(store), Work::Echo));
+    let [sqlite, memory] = take_turns(1, sides).await.map(|figures| figures.median_micros);
+    let sync = Sample(rounds().map(|_| sync_time()).collect());
+    let allowed = Sample(sync.0.iter().zip(&memory.0).map(|(sync, memory)| 2.0 * (sync + memory)).collect());
     println!("On one connection, an `echo` in memory takes {memory} µs. One sync takes {sync} µs.\n");
     report.target("`echo` on SQLite, one connection, against two syncs and twice memory's, µs", &sqlite, &allowed, 1.0);
 }
