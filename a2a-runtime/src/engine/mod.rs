@@ -64,7 +64,7 @@ pub use overviews::{OverviewFilter, OverviewSearch};
 #[cfg(feature = "client")]
 pub use peer::{Link, Peer, Trouble, is_for_credentials};
 pub use readiness::is_ready;
-#[cfg(feature = "mcp")]
-pub use runner::Follower;
 pub use signals::set as set_signal;
 pub use state::{Engine, Options, Times};
+#[cfg(feature = "mcp")]
+pub use {run_to_end::run_to_end, runner::Follower};

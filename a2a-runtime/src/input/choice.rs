@@ -123,11 +123,11 @@ impl Rules<'_> {
             Payload::Json(Ok(parsed)) | Payload::File(parsed) => &parsed.value,
             _ => return Ok(()),
         };
-        let is_same = |other: &Value| {
-            let mut arguments = other.clone();
+        let is_same_with_its_skill = |mut arguments: Value| {
             let skill = arguments.as_object_mut().and_then(|object| object.remove("skill"));
-            other == chosen || (arguments == *chosen && skill.is_some_and(|id| self.find(&id).ok() == place))
+            arguments == *chosen && skill.is_some_and(|id| self.find(&id).ok() == place)
         };
+        let is_same = |other: &Value| other == chosen || is_same_with_its_skill(other.clone());
         let has_input = metadata(message, "input").is_some();
         let is_other_call = |part: &Part| match &part.content {
             Content::Data(data) => (has_input || data.get("skill").is_some()) && !is_same(data),

@@ -18,6 +18,7 @@ use uuid::Uuid;
 
 /// What most records take beside their tail.
 const ROOM: usize = 160;
+const ROOM_WITH_A_CALL: usize = 640;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Record {
@@ -214,7 +215,8 @@ impl Record {
     /// The body of the record with more entries in its tail. The tail then shares the body's bytes.
     pub fn encode_with(&mut self, added: &OpenLog) -> Bytes {
         let tail_length = self.tail.bytes().len() + added.bytes().len();
-        let body = format::wrap(ROOM + tail_length, |body| {
+        let room = if self.phase.calls().next().is_some() { ROOM_WITH_A_CALL } else { ROOM };
+        let body = format::wrap(room + tail_length, |body| {
             format::append(body, self);
             body.extend_from_slice(self.tail.bytes());
             body.extend_from_slice(added.bytes());

@@ -1,6 +1,7 @@
 //! Streamable HTTP. A request passes the server's own checks and limits before `rmcp` sees it.
 
 use super::handler::Handler;
+use super::plain_call::PlainCalls;
 use super::resource;
 use super::sender::{Sender, refusal};
 use super::sessions::{self, Sessions};
@@ -26,6 +27,7 @@ use std::sync::{Arc, OnceLock};
 
 struct Endpoint {
     service: StreamableHttpService<Arc<Handler>, LocalSessionManager>,
+    plain_calls: PlainCalls,
     sessions: Sessions,
 }
 
@@ -50,6 +52,7 @@ impl Endpoint {
             .with_json_response(true)
             .with_max_request_body_bytes(app.engine.setup.limits.body_bytes);
         Self {
+            plain_calls: PlainCalls::new(handler.clone()),
             service: StreamableHttpService::new(move || Ok(handler.clone()), sessions.manager.clone(), config),
             sessions,
         }
@@ -79,7 +82,10 @@ impl Endpoint {
         };
         request.extensions.insert(sender.clone());
         let is_open_ended = request.method == Method::GET;
-        let response = self.service.handle(Request::from_parts(request, Body::from(body))).await;
+        let response = match self.plain_calls.read(&request, &body) {
+            Some(call) => json(StatusCode::OK, &self.plain_calls.answer(call, request).await),
+            None => Box::pin(self.service.handle(Request::from_parts(request, Body::from(body)))).await.map(Body::new),
+        };
         if let (None, Some(new)) = (&session, response.headers().get(&sessions::HEADER))
             && let Err(error) =
                 self.sessions.admit(new.to_str().unwrap_or_default(), &sender.caller, &app.engine.setup.limits).await
@@ -92,9 +98,9 @@ impl Endpoint {
                 Body::from_stream(body.into_data_stream().take_until(app.engine.stopping.clone().cancelled_owned()))
             }
             // This closure lives as long as the body. Mapping the frames would lose the body's length.
-            false => Body::new(body.map_err(move |never| {
+            false => Body::new(body.map_err(move |error| {
                 let _held = &held;
-                never
+                error
             })),
         })
     }

@@ -15,6 +15,7 @@ mod form;
 mod handler;
 pub(super) mod http;
 pub(super) mod local_store;
+mod plain_call;
 mod request;
 mod request_state;
 mod resource;
