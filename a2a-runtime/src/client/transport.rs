@@ -52,8 +52,9 @@ impl Transport {
         let headers = crate::otel::passed_on(headers);
         Ok(match self {
             Self::Http(client) => {
-                let response = client.request(method, url).headers(headers).body(body).send().await?;
-                Response::from(response).map(|body| body.map_err(io::Error::other).boxed_unsync())
+                let mut request = reqwest::Request::new(method, url);
+                (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
+                Response::from(client.execute(request).await?).map(|body| body.map_err(io::Error::other).boxed_unsync())
             }
             #[cfg(feature = "server")]
             Self::InProcess(router) => {

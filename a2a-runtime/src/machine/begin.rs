@@ -9,7 +9,6 @@ use crate::task::entry::Entry;
 use crate::task::files;
 use crate::task::phase::{Phase, Running};
 use std::borrow::Cow;
-use std::sync::Arc;
 use uuid::Uuid;
 
 /// Takes a skill's checked arguments to its approval, or to its first step. `place` is the skill's in the catalog.
@@ -43,9 +42,9 @@ pub fn begin_step(setup: &Setup, next: &mut Transition, job: Job, effect: Uuid, 
         change.record.running().filter(|running| running.effect == effect).map_or(0, |running| running.runs);
     let steps_in_a_row = &mut change.record.counts.steps_in_a_row;
     *steps_in_a_row = steps_in_a_row.saturating_add((earlier_runs == 0).into());
-    let call = (is_repeatable && (*steps_in_a_row > 1 || files::are_in(&job.call))).then(|| Arc::new(job.call.clone()));
+    let call = (is_repeatable && (*steps_in_a_row > 1 || files::are_in(&job.call))).then(|| job.call.clone());
     if is_repeatable && earlier_runs == 0 && call.is_none() {
-        change.push(Entry::Call(Cow::Borrowed(&job.call).into()));
+        change.push(Entry::Call(Cow::Borrowed(&*job.call).into()));
     }
     let running =
         Running { step: step.into(), stage, effect, runs: earlier_runs + 1, is_repeatable, call, on_expiry: None };

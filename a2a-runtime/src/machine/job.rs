@@ -10,10 +10,12 @@ use crate::task::call::{Call, Target};
 use crate::task::delegation::LegState;
 use crate::task::phase::{Paused, Phase};
 use crate::task::record::Record;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub struct Job {
-    pub call: Call,
+    /// The record shares it, if the step can run again.
+    pub call: Arc<Call>,
     pub work: Work,
     pub terms: Terms,
     /// The message that brought a `transient` skill's arguments, which the history lacks.
@@ -55,7 +57,7 @@ impl Terms {
 
 /// A step that has ended.
 pub struct Ran {
-    pub call: Call,
+    pub call: Arc<Call>,
     pub terms: Terms,
     /// Whether its server would run another. One that is shutting down leaves that in the store.
     pub may_go_on: bool,
@@ -73,16 +75,16 @@ impl Job {
             takes_context: method.takes_context,
             output: callable.output,
         };
-        Self { call, work: Work::Method(run), terms, unstored_message: None }
+        Self { call: call.into(), work: Work::Method(run), terms, unstored_message: None }
     }
 
     pub fn of_turn(model: ModelTerms, call: Call) -> Self {
         let terms = Terms { cost: model.turn_cost, takes_context: true, ..Terms::OWN };
-        Self { call, work: Work::ModelTurn, terms, unstored_message: None }
+        Self { call: call.into(), work: Work::ModelTurn, terms, unstored_message: None }
     }
 
     pub fn of_visit(call: Call, due: Timestamp) -> Self {
-        Self { call, work: Work::Visit(due), terms: Terms::OWN, unstored_message: None }
+        Self { call: call.into(), work: Work::Visit(due), terms: Terms::OWN, unstored_message: None }
     }
 
     /// Readies a stored call. `None` if this build lacks its method, or the model that drives its task.

@@ -14,6 +14,7 @@ use crate::task::change::Change;
 use crate::task::phase::{Phase, Running};
 use crate::task::transcript::ModelTurn;
 use serde_json::json;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// What the budget said to a step's charge.
@@ -50,7 +51,7 @@ pub fn charged(
     charged: Charged,
 ) -> Transition {
     let charge = charge_id(&job, running);
-    job.call.unsettled_charge = matches!(charged, Charged::Unknown).then_some(charge);
+    Arc::make_mut(&mut job.call).unsettled_charge = matches!(charged, Charged::Unknown).then_some(charge);
     let reason = match &charged {
         Charged::Paid => {
             change.add_stage_evidence(Outcome::Ok);
@@ -63,10 +64,10 @@ pub fn charged(
         Charged::Unknown => "The budget cannot be checked at the moment.",
     };
     if running.runs > 1 {
-        job.call.own_effect = Some(running.effect);
+        Arc::make_mut(&mut job.call).own_effect = Some(running.effect);
     }
     change.add_stage_evidence(Outcome::Paused);
-    pause(setup, &mut change, job.call, Ask::new(PauseKind::Budget, reason));
+    pause(setup, &mut change, Arc::unwrap_or_clone(job.call), Ask::new(PauseKind::Budget, reason));
     change.into()
 }
 
@@ -86,7 +87,7 @@ pub fn ended(setup: &Setup, next: &mut Transition, ran: Ran, ended: Ended) {
             next.change.add_stage_evidence(Outcome::Paused);
             let ask = Ask::new(PauseKind::Model, "The model is unavailable at the moment.");
             // The turn is paid for, but the next try is a step of its own.
-            pause(setup, &mut next.change, Call { own_effect: None, ..ran.call }, ask);
+            pause(setup, &mut next.change, Call { own_effect: None, ..Arc::unwrap_or_clone(ran.call) }, ask);
             Ok(())
         }
         (Ended::Fatal(failure), _) => Err(failure),
@@ -118,13 +119,8 @@ fn method_ended(setup: &Setup, next: &mut Transition, ran: Ran, ending: Ending) 
 }
 
 /// Has the step run again later under the same effect id, or gives the failure back if it has no tries left.
-fn retry(
-    setup: &Setup,
-    next: &mut Transition,
-    Ran { mut call, terms, .. }: Ran,
-    failure: Failure,
-) -> Result<(), Failure> {
-    let change = &mut next.change;
+fn retry(setup: &Setup, next: &mut Transition, Ran { call, terms, .. }: Ran, failure: Failure) -> Result<(), Failure> {
+    let (change, mut call) = (&mut next.change, Arc::unwrap_or_clone(call));
     let time = terms.retry_for.and_then(|retry_for| next_try(&mut call.retries, retry_for, change.now.time));
     let time = time.ok_or(failure)?;
     call.own_effect = change.record.running().map(|running| running.effect);

@@ -11,6 +11,7 @@ use crate::task::change::Change;
 use crate::task::delegation::{Leg, LegState};
 use crate::task::record::OUTPUT;
 use serde_json::{Value, json};
+use std::sync::Arc;
 use std::time::Duration;
 
 const SHORTEST_DELAY: Duration = Duration::from_millis(200);
@@ -46,7 +47,8 @@ pub enum Report {
 }
 
 /// `reports` are for the legs in these places.
-pub fn ended(setup: &Setup, next: &mut Transition, mut call: Call, reports: Vec<(usize, Report)>, may_go_on: bool) {
+pub fn ended(setup: &Setup, next: &mut Transition, call: Arc<Call>, reports: Vec<(usize, Report)>, may_go_on: bool) {
+    let mut call = Arc::unwrap_or_clone(call);
     let on_expiry = next.change.record.phase.on_expiry().cloned();
     let (step, Some(delegation)) = (call.target.name().to_owned(), &mut call.delegation) else { return };
     let mut room = setup.limits.history_bytes.saturating_sub(next.change.record.bytes_with_files());
