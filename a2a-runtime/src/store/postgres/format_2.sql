@@ -97,7 +97,7 @@ END $$;
 CREATE FUNCTION a2a_edit_items(
     _unchanged bytea, _version bigint, _kinds bigint[], _keys bytea[], _tasks bytea[], _revisions bigint[],
     _dues bigint[], _bodies bytea[], _expected bigint[]
-) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     IF _unchanged IS NOT NULL THEN
         -- This waits for a write that has begun, and makes a later one wait.
@@ -110,15 +110,15 @@ BEGIN
 END $$;
 
 -- A statement can be held up on its way here for any time, and its server looks for the commit only for a while. So
--- a write fails once its `_deadline` has passed, which is in microseconds since the Unix epoch.
+-- a write fails once its `_deadline` has passed.
 --
 -- An empty array is passed as NULL, which costs less to receive. A new task whose id is taken raises `unique_violation`.
 CREATE FUNCTION a2a_write_task(
     _id bytea, _version bigint, _owner bytea, _context bytea, _state bigint, _updated bigint, _is_running boolean,
     _wake bigint, _waits_for bytea, _server bytea, _body bytea, _ends bigint[], _lanes bigint[], _pages bytea[],
     _woken_kind bigint, _woken_due bigint, _kinds bigint[], _keys bytea[], _tasks bytea[], _revisions bigint[],
-    _dues bigint[], _bodies bytea[], _expected bigint[], _deadline bigint
-) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+    _dues bigint[], _bodies bytea[], _expected bigint[], _deadline timestamptz
+) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     is_applied boolean;
     was_counted boolean;
@@ -129,17 +129,19 @@ BEGIN
     IF _version = 1 THEN
         INSERT INTO a2a_task_rows (id, version, owner, context, state, updated, is_running, wake, waits_for, server, body)
         VALUES (_id, 1, _owner, _context, _state, _updated, _is_running, _wake, _waits_for, _server, _body);
-        -- Most new tasks come with just their receipt, which leaves no earlier edit to undo.
-        IF cardinality(_kinds) = 1 AND _expected[1] IS NULL AND _tasks[1] = _id THEN
-            INSERT INTO a2a_items VALUES (_kinds[1], _keys[1], _id, _revisions[1], _dues[1], _bodies[1])
-            ON CONFLICT DO NOTHING;
-            is_applied := FOUND;
-        ELSIF cardinality(_kinds) > 0 THEN
-            is_applied := a2a_apply_edits(_id, _kinds, _keys, _tasks, _revisions, _dues, _bodies, _expected);
-        END IF;
-        IF is_applied IS false THEN
-            DELETE FROM a2a_task_rows WHERE id = _id;
-            RETURN false;
+        IF _kinds IS NOT NULL THEN
+            -- Most new tasks come with just their receipt, which leaves no earlier edit to undo.
+            IF cardinality(_kinds) = 1 AND _expected[1] IS NULL AND _tasks[1] = _id THEN
+                INSERT INTO a2a_items VALUES (_kinds[1], _keys[1], _id, _revisions[1], _dues[1], _bodies[1])
+                ON CONFLICT DO NOTHING;
+                is_applied := FOUND;
+            ELSE
+                is_applied := a2a_apply_edits(_id, _kinds, _keys, _tasks, _revisions, _dues, _bodies, _expected);
+            END IF;
+            IF NOT is_applied THEN
+                DELETE FROM a2a_task_rows WHERE id = _id;
+                RETURN false;
+            END IF;
         END IF;
     ELSE
         -- Most writes have no edits and replace a running version, which is in no count, so they need not read it.
@@ -158,7 +160,7 @@ BEGIN
             IF NOT FOUND THEN
                 RETURN false;
             END IF;
-            IF cardinality(_kinds) > 0 THEN
+            IF _kinds IS NOT NULL THEN
                 IF NOT a2a_apply_edits(_id, _kinds, _keys, _tasks, _revisions, _dues, _bodies, _expected) THEN
                     RETURN false;
                 END IF;
@@ -169,7 +171,7 @@ BEGIN
             WHERE id = _id;
         END IF;
     END IF;
-    IF cardinality(_ends) > 0 THEN
+    IF _ends IS NOT NULL THEN
         INSERT INTO a2a_log_pages SELECT _id, * FROM unnest(_ends, _lanes, _pages)
         ON CONFLICT (task, upto, lane) DO UPDATE SET body = excluded.body;
     END IF;
@@ -188,7 +190,7 @@ BEGIN
         INSERT INTO a2a_counts AS sort VALUES (_owner, a2a_counted_key(_waits_for, _state), _state, a2a_shard(), 1)
         ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + 1;
     END IF;
-    IF clock_timestamp() > to_timestamp(_deadline / 1e6::float8) THEN
+    IF clock_timestamp() > _deadline THEN
         RAISE 'the write is past its deadline' USING ERRCODE = 'A2A01';
     END IF;
     RETURN true;
@@ -207,9 +209,9 @@ CREATE FUNCTION a2a_write_group(
     _woken_kinds bigint[], _woken_dues bigint[],
     _page_writes integer[], _ends bigint[], _lanes bigint[], _pages bytea[],
     _item_writes integer[], _kinds bigint[], _keys bytea[], _tasks bytea[], _revisions bigint[], _dues bigint[],
-    _bodies bytea[], _deadline bigint
+    _bodies bytea[], _deadline timestamptz
 ) RETURNS integer[] LANGUAGE plpgsql
-SET lock_timeout = '2s' SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     won integer[] := array_positions(_versions, 1::bigint);
     replacing integer[];
@@ -273,7 +275,7 @@ BEGIN
     ) changes (owner, waits_for, state, change)
     GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
     ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
-    IF clock_timestamp() > to_timestamp(_deadline / 1e6::float8) THEN
+    IF clock_timestamp() > _deadline THEN
         RAISE 'the write is past its deadline' USING ERRCODE = 'A2A01';
     END IF;
     RETURN won;
@@ -283,7 +285,7 @@ END $$;
 
 -- Deletes a batch of the tasks' pages and, if those were the last, all the rest. Returns whether it did.
 CREATE FUNCTION a2a_delete_tasks(_ids bytea[], _batch bigint)
-RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     deleted bigint;
 BEGIN
@@ -320,7 +322,7 @@ BEGIN
 END $$;
 
 -- Deletes the counts whose shards add up to nothing, since they still name an owner. It folds them as `a2a_delete_tasks` does.
-CREATE FUNCTION a2a_drop_empty_counts() RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+CREATE FUNCTION a2a_drop_empty_counts() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock('a2a_counts'::regclass::oid::bigint);
     WITH folded AS (

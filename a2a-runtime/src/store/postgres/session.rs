@@ -3,7 +3,7 @@
 use crate::store::Result;
 use deadpool_postgres::ClientWrapper;
 use futures_util::{StreamExt, stream};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 use tokio_postgres::{AsyncMessage, Client, Connection, Notification, SimpleQueryMessage, SimpleQueryRow, Socket};
@@ -22,8 +22,8 @@ pub struct Status {
     pub is_standby: bool,
     /// The process that serves the session.
     pub backend: i32,
-    /// The database's clock in microseconds since the Unix epoch, a moment before `received`.
-    clock: i64,
+    /// The database's clock a moment before `received`.
+    clock: SystemTime,
     received: Instant,
 }
 
@@ -52,6 +52,7 @@ impl Session {
         let limit = format!("'{}ms'", statement_timeout.as_millis());
         let settings = format!(
             "SET default_transaction_isolation = 'read committed';
+            SET lock_timeout = '2s';
             SELECT set_config('statement_timeout', {limit}, false)
             WHERE current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND {limit}"
         );
@@ -80,7 +81,7 @@ impl Status {
                     is_read_only: column(&row, 0)? == "on",
                     is_standby: column(&row, 1)? == "t",
                     backend: column(&row, 2)?.parse()?,
-                    clock: column(&row, 3)?.parse()?,
+                    clock: SystemTime::UNIX_EPOCH + Duration::from_micros(column(&row, 3)?.parse()?),
                     received: Instant::now(),
                 });
             }
@@ -89,7 +90,7 @@ impl Status {
     }
 
     /// What the database's clock will have reached once this much more time has passed.
-    pub fn clock_after(&self, time: Duration) -> i64 {
-        self.clock + (self.received.elapsed() + time).as_micros() as i64
+    pub fn clock_after(&self, time: Duration) -> SystemTime {
+        self.clock + self.received.elapsed() + time
     }
 }

@@ -197,6 +197,23 @@ async fn progress_is_passed_on_in_order() {
 }
 
 #[tokio::test]
+async fn a_plain_call_gets_the_reply_that_the_transport_of_rmcp_would_give() {
+    let (_, _, usual) = served(|server| server).await;
+    let mut unusual = usual.clone();
+    unusual.client = usual.client.header("accept", "text/event-stream, application/json");
+    let add = tool("add", json!({"a": 1, "b": 2}));
+    for call in [tool("add", json!({"a": 1})), tool("none", json!({})), add.with("requestState", "x"), add.clone()] {
+        let reply = async |mcp: &Mcp| {
+            let response = mcp.post("tools/call", call.clone()).await;
+            (response.status(), response.headers()["content-type"].clone(), response.text().await.unwrap())
+        };
+        assert_eq!(reply(&usual).await, reply(&unusual).await);
+    }
+    let with_another_name = usual.post_changed("tools/call", add, |text| text.replace(r#""add""#, r#""echo""#)).await;
+    assert_eq!(with_another_name.status(), 400);
+}
+
+#[tokio::test]
 async fn an_argument_that_is_repeated_in_a_header_must_match() {
     let (client, call) = (shapes().await.client, tool("route", json!({"region": "north"})));
     let with = |region| Mcp::new(&client.header("mcp-param-region", region));
