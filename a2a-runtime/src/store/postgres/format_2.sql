@@ -43,7 +43,7 @@ CREATE TABLE a2a_counts (
     owner bytea, waits_for bytea, state bigint, shard integer, tasks bigint NOT NULL,
     PRIMARY KEY (owner, waits_for, state, shard)
 ) WITH (fillfactor = 50);
-CREATE INDEX a2a_counts_by_waits_for ON a2a_counts (waits_for) WHERE length(waits_for) > 0;
+CREATE INDEX a2a_counts_by_waits_for ON a2a_counts (waits_for);
 CREATE FUNCTION a2a_shard() RETURNS integer LANGUAGE sql STABLE AS 'SELECT pg_backend_pid() % 16';
 -- Running tasks are left out, unless they wait for something. No task is marked as running yet.
 CREATE FUNCTION a2a_is_counted(is_running boolean, waits_for bytea) RETURNS boolean LANGUAGE sql IMMUTABLE

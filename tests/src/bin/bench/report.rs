@@ -30,9 +30,10 @@ impl fmt::Display for Sample {
 pub struct Report(Vec<String>);
 
 impl Report {
-    /// Notes that `ours` should be at most `limit` times `base`.
+    /// Notes that `ours` should be at most `limit` times `base`. The ratio is the median of those of the rounds, since the
+    /// machine's speed changes less within one. A `base` of one figure holds for all.
     pub fn target(&mut self, what: &str, ours: &Sample, base: &Sample, limit: f64) {
-        let ratio = ours.median() / base.median();
+        let ratio = Sample(ours.0.iter().zip(base.0.iter().cycle()).map(|(ours, base)| ours / base).collect()).median();
         let verdict = if ratio <= limit { "met" } else { "**missed**" };
         self.0.push(format!("| {what} | {ours} | {base} | {ratio:.2} | {limit}, {verdict} |"));
     }
