@@ -12,7 +12,7 @@ const QUEUE: usize = 1024;
 /// A commit costs about as much for one write as for thirty. So after one of this many writes, which an
 /// idle server never has, the next waits a moment for company.
 const BUSY: std::ops::Range<usize> = 4..64;
-const GATHER: std::time::Duration = std::time::Duration::from_micros(200);
+const GATHER: std::time::Duration = std::time::Duration::from_micros(100);
 const CLOSED: &str = "the database is closed";
 
 type Outcome = Box<dyn Any + Send>;
