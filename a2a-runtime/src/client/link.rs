@@ -7,8 +7,8 @@ use crate::causes::causes;
 use crate::engine::{Link, Peer, Trouble, is_for_credentials};
 use crate::protocol::{ErrorKind, Event, Message, SendRequest, Task, TaskPage};
 use http::StatusCode;
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use std::convert::Infallible;
 
 impl From<Connection> for Peer {
@@ -28,8 +28,11 @@ impl PeerLink {
         let interface = self.0.rpc.interface().await.map_err(not_sent)?;
         let (status, body) = self.0.rpc.exchange(&interface, operation).await.map_err(no_reply)?;
         interface.read(status, &body, matches!(operation, Operation::Send(_))).map_err(|error| {
-            match interface.result::<IgnoredAny, Infallible>(status, &body) {
-                Ok(_) => Trouble::Unreadable("The peer's reply is not one that A2A allows.".into()),
+            let problem = "The peer's reply is not one that A2A allows.".into();
+            match interface.result::<Value, Infallible>(status, &body) {
+                // What cannot be read may be gone by the time that the task has ended.
+                Ok(task) if matches!(operation, Operation::Get(..)) && is_at_work(&task) => Trouble::BrokeOff(problem),
+                Ok(_) => Trouble::Unreadable(problem),
                 Err(_) => no_result(status, error),
             }
         })
@@ -67,6 +70,12 @@ impl Link for PeerLink {
         // An agent that ignores the filter must not have all of its tasks canceled.
         Ok(page.tasks.into_iter().filter(|task| task.context_id == context).map(|task| task.id).collect())
     }
+}
+
+/// In the spelling of either version.
+fn is_at_work(task: &Value) -> bool {
+    let state = task["status"]["state"].as_str();
+    matches!(state, Some("TASK_STATE_SUBMITTED" | "TASK_STATE_WORKING" | "submitted" | "working"))
 }
 
 fn not_sent(error: CallError) -> Trouble {

@@ -4,6 +4,7 @@
 
 use super::permission::{Attempt, Refusal};
 use super::{Job, Setup};
+use crate::agent::contract::Skill;
 use crate::agent::schema;
 use crate::input::catalog::Callable;
 use crate::input::statements::{REPLAY_FIELD, replay_in};
@@ -32,13 +33,14 @@ pub fn placeholder(message: &Message) -> Message {
 /// Some clients send the whole transcript with each turn. If its earlier turns may hold a call of a transient skill,
 /// placeholders take their place.
 pub fn hide_earlier_calls(setup: &Setup, message: &mut Message) {
+    let skills = &setup.catalog.contract.skills;
     let may_hold_a_call = |earlier: &str| {
-        let mut transient = setup.catalog.contract.skills.iter().filter(|skill| skill.transient);
-        transient.any(|skill| skill.default || earlier.to_ascii_lowercase().contains(&skill.id.to_ascii_lowercase()))
+        let needs_no_name = |skill: &Skill| skill.default || skills.len() == 1 || setup.chooser.is_some();
+        skills.iter().any(|skill| skill.transient && (needs_no_name(skill) || has_word(earlier, &skill.id)))
     };
     let latest = message.latest_turn();
     let mut earlier = message.parts.iter().filter(|part| !latest.as_ptr_range().contains(&std::ptr::from_ref(*part)));
-    if may_be_meant(setup, None) && earlier.any(|part| may_hold_a_call(&json::to_text(part))) {
+    if may_be_meant(setup, None) && earlier.any(|part| may_hold_a_call(&words_of(part))) {
         message.parts = [&[Part::text(NOT_STORED)], latest].concat();
     }
     for part in &mut message.parts {
@@ -50,6 +52,20 @@ pub fn hide_earlier_calls(setup: &Setup, message: &mut Message) {
             *text = format!("user: {NOT_STORED}\nuser:{latest}");
         }
     }
+}
+
+/// All of a part that could name a skill.
+fn words_of(part: &Part) -> String {
+    let data = part.as_data().map(json::to_text);
+    [part.as_text(), data.as_deref(), part.media_type.as_deref()].map(Option::unwrap_or_default).join(" ")
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let (text, word) = (text.to_ascii_lowercase(), word.to_ascii_lowercase());
+    let is_inside_a_word = |at: usize| {
+        text[..at].ends_with(char::is_alphanumeric) || text[at + word.len()..].starts_with(char::is_alphanumeric)
+    };
+    text.match_indices(&word).any(|(at, _)| !is_inside_a_word(at))
 }
 
 /// Whether a message that was rejected may have been meant for a transient skill. `place` is the skill that it named.

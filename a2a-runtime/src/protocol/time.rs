@@ -98,5 +98,5 @@ pub(super) fn optional<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tim
 
 /// Some agents send a time with no zone, which names no moment. Their task is worth having without it.
 pub(super) fn if_readable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
-    Ok(super::spelling::text(input)?.and_then(|text| parse::<D>(&text).ok()))
+    Ok(serde_json::Value::deserialize(input)?.as_str().and_then(|text| parse::<D>(text).ok()))
 }

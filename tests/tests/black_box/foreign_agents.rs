@@ -225,12 +225,18 @@ async fn a_new_question_is_known_by_its_words_alone() {
 }
 
 #[tokio::test]
-async fn a_task_that_cannot_be_read_is_not_polled_for_ever_and_a_time_needs_no_zone() {
+async fn a_task_that_cannot_be_read_is_polled_only_while_it_works_and_its_time_may_be_anything() {
     for (part, output) in [(json!({"raw": "?"}), "peer: unreadable"), (json!({"text": "done"}), "done")] {
         let foreign = Foreign::serve(move |request, earlier| {
-            let status = json!({"state": "TASK_STATE_COMPLETED", "timestamp": "2026-01-01T00:00:00"});
-            let ended = json!({"id": "t/1", "status": status, "artifacts": [{"artifactId": "a", "parts": [part]}]});
-            if earlier == 0 { task(request, "WORKING", "", &[]) } else { result(ended) }
+            let reply = |state: &str, timestamp: Value, part: &Value| {
+                let (status, artifact) = (json!({"state": state, "timestamp": timestamp}), json!({"parts": [part]}));
+                result(json!({"id": "t/1", "status": status, "artifacts": [artifact]}))
+            };
+            match earlier {
+                0 => task(request, "WORKING", "", &[]),
+                1 => reply("TASK_STATE_WORKING", json!(1), &json!({"raw": "?"})),
+                _ => reply("TASK_STATE_COMPLETED", json!("2026-01-01T00:00:00"), &part),
+            }
         })
         .await;
         assert_eq!(foreign.behind_probe().await.send(relay(json!({}))).await.output(), output);

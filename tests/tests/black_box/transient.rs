@@ -84,6 +84,37 @@ async fn a_grant_must_bring_the_same_arguments_again_also_after_a_restart() {
 }
 
 #[tokio::test]
+async fn a_transcript_that_names_no_such_skill_is_left_whole() {
+    let transcript = "user: Is it unlocked?\nassistant: No.\nuser: Thanks.";
+    assert_eq!(serve(Server::new(Probe::default())).await.0.send(text(transcript)).await.output(), transcript);
+}
+
+#[tokio::test]
+async fn a_transcript_need_not_name_an_agents_only_skill() {
+    struct Safe;
+
+    #[a2a_agent]
+    impl Safe {
+        /// Takes a code, and asks which drawer to open.
+        #[skill(transient)]
+        fn open(&self, _code: String) -> Step<String> {
+            SafeContinuation::opened().ask("Which drawer?")
+        }
+
+        #[resume]
+        fn opened(&self, #[answer] drawer: String) -> String {
+            drawer
+        }
+    }
+
+    let (client, _) = serve(Server::new(Safe)).await;
+    let (asked, marked) =
+        (client.send(text(PIN)).await, |text| json!({"text": text, "metadata": {"is_user_input": true}}));
+    let ended = client.send(message(json!([marked(PIN), {"text": "Which drawer?"}, marked("top")])).to(&asked)).await;
+    assert!(ended.output() == "top" && !ended.to_string().contains(PIN), "{ended}");
+}
+
+#[tokio::test]
 async fn a_denial_needs_no_arguments() {
     let (client, _) = serve(Server::new(Probe::default())).await;
     assert_eq!(client.answer(&client.send(unlock("1234")).await, "no").await.failure(), "denied");

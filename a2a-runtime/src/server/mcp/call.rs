@@ -122,15 +122,11 @@ impl<'a> Call<'a> {
         if answer.as_str().is_some_and(crate::input::is_cancel) {
             return self.request.cancel(&self.task).await.map(|()| Next::Look);
         }
-        // A model may write the object as a string.
-        let limits = &self.request.engine.setup.limits;
-        let answer = match answer.as_str().filter(|written| text::looks_like_json(written, limits)) {
-            Some(written) if question.schema["type"] == "object" => {
-                let not_json = |cause| Error::invalid("answer", format!("is not valid JSON ({cause})"));
-                text::parse(text::unfenced(written), limits).map_err(not_json)?.value
-            }
-            _ => answer,
-        };
+        // It would be taken for the text of the answer's one field.
+        let is_json = |written| text::looks_like_json(written, &self.request.engine.setup.limits);
+        if question.schema["type"] == "object" && answer.as_str().is_some_and(is_json) {
+            return Err(Error::invalid("answer", "is JSON inside a string; send the object itself"));
+        }
         let skill = self.request.engine.setup.catalog.skill(&question.pause.method);
         let call = skill.zip(arguments).map(|(skill, arguments)| call_of(skill, arguments)).transpose()?;
         if question.pause.needs_replay && call.is_none() && answer["granted"] != false {

@@ -21,11 +21,11 @@ async fn each_answer_names_its_pause() {
 }
 
 #[tokio::test]
-async fn an_object_that_is_written_as_a_string_is_that_object() {
+async fn an_object_that_is_written_as_a_string_is_never_taken_for_text() {
     let (_, _, mcp) = served(|server| server).await;
     let first = mcp.call(&tool("greet", json!({}))).await;
-    assert!(refused(&mcp.call(&answering(&first, json!(r#"{"name": "Ann""#))).await).contains("not valid JSON"));
-    let second = mcp.call(&answering(&first, json!(r#"{"name": "Ann"}"#))).await;
+    assert!(refused(&mcp.call(&answering(&first, json!(r#"{"name": "Ann"}"#))).await).contains("the object itself"));
+    let second = mcp.call(&answering(&first, json!("Ann"))).await;
     assert_eq!(said(&mcp.call(&answering(&second, json!(1))).await), "hello Ann x1");
 }
 
