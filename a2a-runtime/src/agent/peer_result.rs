@@ -99,7 +99,7 @@ pub enum PeerErrorKind {
     Paused,
     /// The call may or may not have reached a peer that would not know it again, so it was not repeated.
     UnknownFate,
-    /// The peer's reply is too large, or its result is not of the type that was expected. The call has run, or may have.
+    /// The peer's reply is too large or is not valid A2A, or its result is of another type. The call has run, or may have.
     Unreadable,
     /// The chain of delegations that led here is too long, so nothing was sent.
     TooDeep,

@@ -28,35 +28,26 @@ struct Queued {
     reply: oneshot::Sender<Result<bool>>,
 }
 
-pub struct Writer {
-    pool: Arc<Pool>,
-    server: Uuid,
-    queue: mpsc::Sender<Queued>,
-    under_way: TaskTracker,
-}
+pub struct Writer(mpsc::Sender<Queued>);
 
 impl Writer {
     /// Its task ends when it is dropped.
     pub fn start(pool: Arc<Pool>, server: Uuid) -> Self {
-        let ((queue, queued), under_way) = (mpsc::channel(QUEUE), TaskTracker::new());
-        tokio::spawn(drain(pool.clone(), server, queued, under_way.clone()));
-        Self { pool, server, queue, under_way }
+        let (sender, queue) = mpsc::channel(QUEUE);
+        tokio::spawn(drain(pool, server, queue));
+        Self(sender)
     }
 
     pub async fn write(&self, write: Arc<Write>) -> Result<bool> {
         const CLOSED: &str = "the store is closed";
-        // With no other write to wait for, the hops to the writer's task and back would only delay this one.
-        if self.under_way.is_empty() && self.queue.capacity() == QUEUE {
-            return self.under_way.track_future(writes::write(&self.pool, self.server, &write)).await;
-        }
         let (reply, result) = oneshot::channel();
-        self.queue.send(Queued { write, reply }).await.map_err(|_| CLOSED)?;
+        self.0.send(Queued { write, reply }).await.map_err(|_| CLOSED)?;
         result.await.map_err(|_| CLOSED)?
     }
 }
 
-async fn drain(pool: Arc<Pool>, server: Uuid, mut queue: mpsc::Receiver<Queued>, under_way: TaskTracker) {
-    let mut waiting = Vec::new();
+async fn drain(pool: Arc<Pool>, server: Uuid, mut queue: mpsc::Receiver<Queued>) {
+    let (under_way, mut waiting) = (TaskTracker::new(), Vec::new());
     loop {
         if (waiting.is_empty() || !queue.is_empty()) && queue.recv_many(&mut waiting, QUEUE).await == 0 {
             return;
