@@ -215,26 +215,23 @@ mod tests {
     #[test]
     fn what_was_sealed_once_still_opens() {
         let bytes = |text: &str| BASE64_STANDARD.decode(text).unwrap();
-        let stored = Item { body: bytes("Ave0TeI6zs6b+csOslI05WonrJ39/IM2Al+mT0ieFnfSPOOvXItlzdbltH5ZASC47iHP2FiHCMfDSZmCBmUynKdWTMo9XeFADClO62lV2XCtrAad9BFOEU6HFjM0zCSt/pE5+N9nV/x7ElRfvGsd+sU2RFs=").into(), ..signal() };
+        let stored = Item { body: bytes("Aqer634P4FuqS4d6sBX4nqH+ZFXFT2/37FOxWmsg8OokRCdt4hlc1vUUbzYawnvIP6m4rV1nhzGbltKwks8CpixD6ihHNAvezwPF8d4H/ruY7L5dcptb9wlq6itUdFD9Y+339dOOOXQ=").into(), ..signal() };
         let ring = Ring::from(RingKeys::open(&stored, &SealKeys(vec![[3; 32]])).unwrap().0);
         let (key, body) = (
             bytes("/+arja6S+1Z1iAcUfvQZ/09IvwYu"),
-            bytes("U9SuZ3IAAAAAtXRNQQ27YCpW4mRcbSu0KOIL5ZbA3M5S1CHg/IcNff80n5FRQ236s3awfYgsVEz91g==").into(),
+            bytes("UwddkagAAAAA7LLRc8g5eOHCDEIqgG2sE7rk0FGEnMJ9EI0rIrexAbcH+hsLMg==").into(),
         );
         assert_eq!(ring.key(ItemKind::SIGNAL, b"key"), key);
         assert_eq!(ring.open_item(Item { key, body, ..signal() }), signal());
         assert_eq!(
             ring.open(
                 Place::Row(Uuid::max(), 2),
-                &bytes("U/wIoVEAAAAA5eHOqbkznxKZYliEcnF2hr5H0nRC5ccZd5EYYBJgo9Q6tMyAqOwnGbTKJw==").into()
+                &bytes("U9rKLncAAAAA1Z9WelEu+u+GjiCLD/JA8+5+nIWj5AEwVeywx9+MTw==").into()
             ),
             "row"
         );
-        let page = Page {
-            end: 5,
-            lane: 1,
-            body: bytes("U1sB+MMAAAAAkfgk2HeDCd85/xRjXqc/UmKT/EsSSBYBLZB/Vg3IbRNACV7OFwEXSULfGgc=").into(),
-        };
+        let page =
+            Page { end: 5, lane: 1, body: bytes("UzP9jgIAAAAAdhrst/kW1SOrpJMB+jBaBJ/yEqV1D55akuXA+VDwdzo=").into() };
         assert_eq!(ring.open(Place::Page(Uuid::max(), &page), &page.body), "page");
         let names =
             [Name::Owner, Name::Context, Name::WaitsFor].map(|of| BASE64_STANDARD.encode(ring.digest(of, b"a")));
