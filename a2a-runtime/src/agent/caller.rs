@@ -109,6 +109,16 @@ impl Who {
     pub(crate) fn is_approver(&self) -> bool {
         matches!(self, Self::Scope(_) | Self::Id(_))
     }
+
+    /// Whether it is an approver, and this caller is one whom it means.
+    #[cfg(feature = "server")]
+    pub(crate) fn means_approver(&self, caller: &Caller) -> bool {
+        match self {
+            Self::Scope(scope) => caller.may_approve(scope),
+            Self::Id(id) => caller.id() == Some(id),
+            Self::Caller | Self::Person => false,
+        }
+    }
 }
 
 /// Who answered a pause, from [`Context::answered_by`](crate::Context::answered_by). It displays as evidence names it.

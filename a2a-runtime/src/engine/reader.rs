@@ -123,10 +123,8 @@ impl Reader<'_> {
             }
             span = span.saturating_mul(8);
         };
-        for (lane, from, is_shown) in
-            [(Lane::Evidence, 0, view.evidence), (Lane::Artifacts, positions.artifacts_from, view.artifacts)]
-        {
-            if is_shown {
+        for (lane, from) in [(Lane::Evidence, 0), (Lane::Artifacts, positions.artifacts_from)] {
+            if view.shows(lane as u8) {
                 self.scan(lane, from, |position, entry| snapshot.add(record, view, position, &entry)).await?;
             }
         }

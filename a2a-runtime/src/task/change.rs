@@ -15,7 +15,7 @@ use crate::agent::caller::Caller;
 use crate::protocol::{Failure, Message, Outcome, Part, Role, Stage, TaskState, Timestamp, json};
 use crate::store::{Bytes, Edit, ItemKind, Write};
 use sha2::{Digest, Sha256};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 use uuid::Uuid;
@@ -270,10 +270,8 @@ impl Change {
 
     /// Moves the files of the stored calls to the log, unless the calls before them have put them there.
     fn store_files(&mut self) {
+        let mut stored: Vec<_> = self.record.carried_files().cloned().collect();
         let mut phase = std::mem::replace(&mut self.record.phase, Phase::Ended);
-        let taken_out: HashSet<_> = phase.calls().flat_map(|call| &call.files).map(|place| place.position).collect();
-        let mut stored: Vec<_> =
-            self.record.files.iter().filter(|file| taken_out.contains(&file.position)).cloned().collect();
         let mut known: HashMap<_, _> = self.record.files.drain(..).map(|file| (file.digest, file)).collect();
         let mut store = |raw: String| {
             let file = known.entry(Sha256::digest(&raw).into()).or_insert_with_key(|digest| {

@@ -72,12 +72,7 @@ impl Paused {
 
     /// Whether a caller who does not own the task may see the pause, and answer it.
     pub fn waits_for(&self, caller: &Caller) -> bool {
-        let is_meant = match &self.who {
-            Who::Scope(scope) => caller.may_approve(scope),
-            Who::Id(id) => caller.id() == Some(id),
-            Who::Caller | Who::Person => false,
-        };
-        is_meant && !self.shuts_out(caller)
+        self.who.means_approver(caller) && !self.shuts_out(caller)
     }
 
     /// Whether the next round of a review waits for its budget, so that the last draft still stands.

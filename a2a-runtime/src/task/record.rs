@@ -272,9 +272,13 @@ impl Record {
 
     /// The length of its body, with the files that its calls carry.
     pub fn bytes_with_files(&self) -> u64 {
+        self.body_bytes + self.carried_files().map(|file| file.length).sum::<u64>()
+    }
+
+    /// The files that have been taken out of its calls. Its other `files` have left the state.
+    pub fn carried_files(&self) -> impl Iterator<Item = &StoredFile> {
         let carried: HashSet<_> = self.phase.calls().flat_map(|call| &call.files).map(|place| place.position).collect();
-        let files = self.files.iter().filter(|file| carried.contains(&file.position));
-        self.body_bytes + files.map(|file| file.length).sum::<u64>()
+        self.files.iter().filter(move |file| carried.contains(&file.position))
     }
 
     /// The [`Head::waits_for`] of the task.

@@ -20,8 +20,7 @@ impl Standing {
     /// An operator sees other callers' questions, which are not theirs to answer or decline.
     pub fn of_task(task: &Task, caller: &Caller) -> Self {
         let is_asked = |overview: &Value| match Who::deserialize(&overview["waitsFor"]["who"]) {
-            Ok(Who::Scope(scope)) => caller.may_approve(&scope),
-            Ok(Who::Id(id)) => caller.id() == Some(&id),
+            Ok(who) if who.is_approver() => who.means_approver(caller),
             _ => overview["owner"].as_str() == caller.id(),
         };
         match Self::of(&task.status, caller) {
