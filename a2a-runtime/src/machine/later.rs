@@ -84,12 +84,12 @@ fn stored_calls(
     (call.who, call.except) = (onward.who.or(onward.relay), onward.except);
     call.except.sort_unstable();
     call.except.dedup();
-    let is_guarded = setup.catalog.callable(&call.target).is_some_and(|resume| resume.who != Who::Caller);
+    let is_guarded = || setup.catalog.callable(&call.target).is_some_and(|resume| resume.who != Who::Caller);
     match (until, &call.who) {
         (_, Some(Who::Scope(name) | Who::Id(name))) if !(1..=LONGEST_NAME).contains(&name.len()) => {
             return Err(format!("the scope or id of whoever may answer must have from 1 to {LONGEST_NAME} bytes"));
         }
-        (Until::Authorization(_), who) if is_guarded || who.is_some() || !call.except.is_empty() => {
+        (Until::Authorization(_), who) if is_guarded() || who.is_some() || !call.except.is_empty() => {
             return Err("`.authorize` waits for the task's owner, so it allows no `answered_by` or `.except`".into());
         }
         // An answer brings metadata of its own. The message that ends an `.authorize` is not passed on.

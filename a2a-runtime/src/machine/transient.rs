@@ -33,6 +33,9 @@ pub fn placeholder(message: &Message) -> Message {
 /// Some clients send the whole transcript with each turn. If its earlier turns may hold a call of a transient skill,
 /// placeholders take their place.
 pub fn hide_earlier_calls(setup: &Setup, message: &mut Message) {
+    if !may_be_meant(setup, None) {
+        return;
+    }
     let skills = &setup.catalog.contract.skills;
     let may_hold_a_call = |earlier: &str| {
         let needs_no_name = |skill: &Skill| skill.default || skills.len() == 1 || setup.chooser.is_some();
@@ -40,7 +43,7 @@ pub fn hide_earlier_calls(setup: &Setup, message: &mut Message) {
     };
     let latest = message.latest_turn();
     let mut earlier = message.parts.iter().filter(|part| !latest.as_ptr_range().contains(&std::ptr::from_ref(*part)));
-    if may_be_meant(setup, None) && earlier.any(|part| may_hold_a_call(&words_of(part))) {
+    if earlier.any(|part| may_hold_a_call(&words_of(part))) {
         message.parts = [&[Part::text(NOT_STORED)], latest].concat();
     }
     for part in &mut message.parts {

@@ -180,9 +180,9 @@ async fn dispatch(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
     let actor = Actor::Caller(caller.clone());
     // A send can wait for days with no memory reserved, so it keeps neither the body nor the parameters.
     let mut read_send = |params: Params, body: String| {
+        let send = params.parse::<SendParams>()?.checked()?;
         let (extensions, losses) = (std::mem::take(&mut request.extensions), Losses::of(&body));
-        let origin = Origin { extensions, structured_input, losses, v0_3, ..actor.clone().into() };
-        params.parse::<SendParams>()?.checked().map(|send| (origin, send))
+        Ok::<_, Error>((Origin { extensions, structured_input, losses, v0_3, ..actor.clone().into() }, send))
     };
     let output = match operation {
         Operation::Send => {
