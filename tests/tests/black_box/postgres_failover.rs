@@ -36,6 +36,24 @@ async fn connections_that_a_failover_left_read_only_are_replaced() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn a_replica_is_not_ready_while_its_database_is_read_only() {
+    let url = postgres::database().await;
+    let ((_probe, client), database) = (start(probe().env("A2A_STORE", &url)).await, postgres::connect(&url).await);
+    let name = url.rsplit('/').next().unwrap();
+    let cut_others = "
+        SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    for (is_read_only, status) in [(true, 503), (false, 200)] {
+        let set = format!("ALTER DATABASE {name} SET default_transaction_read_only = {is_read_only}");
+        database.batch_execute(&set).await.unwrap();
+        database.batch_execute(cut_others).await.unwrap();
+        eventually("readiness", async || (client.fetch("/ping/ready").await.status() == status).then_some(())).await;
+        assert_eq!(client.try_send(text("x")).await.get("error").is_some(), is_read_only);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn pooled_connections_that_have_gone_silent_fail_no_call() {
     let url = postgres::database().await;
     let (relay, database) = (Relay::to(&url).await, postgres::connect(&url).await);

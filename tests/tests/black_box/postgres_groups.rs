@@ -36,6 +36,13 @@ async fn assert_counts_are_exact(url: &str) {
     assert_eq!(number(&postgres::connect(url).await, WRONG).await, 0);
 }
 
+/// A session reports its statistics when it ends, at the latest.
+async fn until_others_have_reported(database: &tokio_postgres::Client) {
+    let sessions =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
+    eventually("the sessions to end", async || (number(database, sessions).await == 1).then_some(())).await;
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn writes_that_wait_together_share_a_commit_and_each_wins_or_loses_alone() {
@@ -126,8 +133,10 @@ async fn replicas_that_race_for_the_same_tasks_never_deadlock_and_keep_the_count
                 .collect();
             random.shuffle(&mut writes);
             let doomed = random.choose_multiple(ids.iter().copied(), 3);
-            let (results, deleted) = tokio::join!(together(store, writes.drain(..20)), store.delete(&doomed));
-            assert!(results.iter().all(Option::is_some) && deleted.is_ok(), "{results:?} {deleted:?}");
+            let (results, deleted, folded) =
+                tokio::join!(together(store, writes.drain(..20)), store.delete(&doomed), store.scrub());
+            assert!(results.iter().all(Option::is_some), "{results:?}");
+            deleted.and(folded).unwrap();
         }
     };
     join_all((0..).zip(&stores).map(race)).await;
@@ -135,12 +144,9 @@ async fn replicas_that_race_for_the_same_tasks_never_deadlock_and_keep_the_count
     stores[0].delete(&ids).await.unwrap();
     assert_counts_are_exact(&url).await;
 
-    // A session reports its deadlocks when it ends, at the latest.
     join_all(stores.iter().map(|store| store.close())).await;
     let database = postgres::connect(&url).await;
-    let sessions =
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
-    eventually("the sessions to end", async || (number(&database, sessions).await == 1).then_some(())).await;
+    until_others_have_reported(&database).await;
     assert_eq!(number(&database, "SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()").await, 0);
 }
 
@@ -154,5 +160,41 @@ async fn the_migration_fills_the_counts_and_an_owner_with_no_tasks_leaves_none()
     let rows = database.query("SELECT id FROM a2a_task_rows", &[]).await.unwrap();
     assert!(rows.len() > 1);
     store.delete(&Vec::from_iter(rows.iter().map(|row| Uuid::from_slice(row.get(0)).unwrap()))).await.unwrap();
+    store.scrub().await.unwrap();
     assert_eq!(number(&database, "SELECT count(*) FROM a2a_counts").await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_changes_to_a_count_become_one_row_by_themselves() {
+    let url = postgres::database().await;
+    let (store, database) = (PostgresStore::connect(&url).await.unwrap(), postgres::connect(&url).await);
+    for task in 0..20 {
+        assert!(store.write(write(task, 1, |write| write.head.owner = vec![1])).await.unwrap());
+        assert_eq!(store.count(&Filter::new(Whose::Owner(vec![1]))).await.unwrap(), task as u64 + 1);
+    }
+    let rows = async || number(&database, "SELECT count(*) FROM a2a_counts").await;
+    eventually("one row", async || (rows().await == 1).then_some(())).await;
+    assert_counts_are_exact(&url).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn no_plan_reads_the_whole_table_of_tasks_even_while_that_is_small() {
+    let url = postgres::database().await;
+    PostgresStore::connect(&url).await.unwrap().close().await;
+    let database = postgres::connect(&url).await;
+    let scans = async || {
+        until_others_have_reported(&database).await;
+        number(&database, "SELECT seq_scan FROM pg_stat_user_tables WHERE relname = 'a2a_task_rows'").await
+    };
+    database.batch_execute("ANALYZE").await.unwrap();
+    let (before, store) = (scans().await, PostgresStore::connect(&url).await.unwrap());
+    for version in 1..10 {
+        assert_eq!(together(&store, (0..2).map(|task| write(task, version, |_| {}))).await, [Some(true); 2]);
+        assert!(store.write(write(2, version, |_| {})).await.unwrap());
+        assert_eq!(store.running().await.unwrap(), []);
+    }
+    store.close().await;
+    assert_eq!(scans().await, before);
 }

@@ -169,7 +169,7 @@ async fn replicas_ride_out_a_database_restart() {
     let (replicas, [a, b], url) = pair().await;
     replicas.iter().for_each(Process::close_gate);
     let (gate, short, long) = (a.send(targeting("wipe")).await, a.start(sleep(0)).await, b.start(sleep(0)).await);
-    let mut watching = a.subscribe(&long).await;
+    let (mut watching, emitting) = (a.subscribe(&long).await, b.start(chunks(500, 10)).await);
     // The short step ends as the database goes down, and the long one after it is back.
     let connection = postgres::connect(&url).await;
     tokio::join!(postgres::restart(), async {
@@ -194,6 +194,7 @@ async fn replicas_ride_out_a_database_restart() {
         ("slept".into(), "slept")
     );
     assert_eq!(replicas[0].effects().len(), 3);
+    assert_eq!(a.until(&emitting, "COMPLETED").await.artifact("chunks")["parts"][0]["text"], all_chunks(500));
 }
 
 #[tokio::test]

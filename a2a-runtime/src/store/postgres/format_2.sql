@@ -37,24 +37,24 @@ ALTER TABLE a2a_task_rows DROP receipt, ADD is_running boolean NOT NULL DEFAULT 
 ALTER TABLE a2a_identity RENAME TO a2a_agent;
 CREATE TABLE a2a_leases (id bytea PRIMARY KEY, renewed timestamptz NOT NULL, steady_since timestamptz NOT NULL);
 
--- How many tasks there are of each sort: the sum of a sort's rows, of which one alone may be negative. Connections
--- add to different shards, so that their commits need not wait for each other. Shard -1 is `a2a_delete_tasks`'s.
-CREATE TABLE a2a_counts (
-    owner bytea, waits_for bytea, state bigint, shard integer, tasks bigint NOT NULL,
-    PRIMARY KEY (owner, waits_for, state, shard)
+-- How many tasks there are of each sort: the sum of its rows in `a2a_counts`. A write only appends a change, so that it
+-- waits for no other and touches no index. `a2a_fold_counts` alone writes the totals.
+CREATE TABLE a2a_count_changes (owner bytea, waits_for bytea, state bigint, tasks bigint);
+CREATE TABLE a2a_count_totals (
+    owner bytea, waits_for bytea, state bigint, tasks bigint NOT NULL, PRIMARY KEY (owner, waits_for, state)
 ) WITH (fillfactor = 50);
-CREATE INDEX a2a_counts_by_waits_for ON a2a_counts (waits_for);
-CREATE FUNCTION a2a_shard() RETURNS integer LANGUAGE sql STABLE AS 'SELECT pg_backend_pid() % 16';
+CREATE INDEX a2a_count_totals_by_waits_for ON a2a_count_totals (waits_for);
+CREATE VIEW a2a_counts AS SELECT * FROM a2a_count_totals UNION ALL SELECT * FROM a2a_count_changes;
 -- Running tasks are left out, unless they wait for something. No task is marked as running yet.
 CREATE FUNCTION a2a_is_counted(is_running boolean, waits_for bytea) RETURNS boolean LANGUAGE sql IMMUTABLE
 AS 'SELECT NOT is_running OR waits_for IS NOT NULL';
 -- What a working task waits for is left out.
 CREATE FUNCTION a2a_counted_key(waits_for bytea, state bigint) RETURNS bytea LANGUAGE sql IMMUTABLE
 AS $$ SELECT CASE WHEN state = 2 OR waits_for IS NULL THEN '' ELSE waits_for END $$;
-INSERT INTO a2a_counts SELECT owner, coalesce(waits_for, ''), state, -1, count(*) FROM a2a_task_rows GROUP BY 1, 2, 3;
+INSERT INTO a2a_count_totals SELECT owner, coalesce(waits_for, ''), state, count(*) FROM a2a_task_rows GROUP BY 1, 2, 3;
 
--- Each function inserts tasks, then locks stored ones, then items, then counts, each in order of key. So groups of
--- writes do not deadlock.
+-- Each function inserts tasks, then locks stored ones, then items, each in order of key. So groups of writes do not
+-- deadlock.
 --
 -- A function locks tasks before it touches their items, and each of its statements sees what was committed
 -- before that statement began. So a write that wakes items, or a deletion, sees every edit that held the task.
@@ -121,10 +121,7 @@ CREATE FUNCTION a2a_write_task(
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     is_applied boolean;
-    was_counted boolean;
-    old_owner bytea;
-    old_waits_for bytea;
-    old_state bigint;
+    stored record;
 BEGIN
     IF _version = 1 THEN
         INSERT INTO a2a_task_rows (id, version, owner, context, state, updated, is_running, wake, waits_for, server, body)
@@ -154,8 +151,7 @@ BEGIN
         END IF;
         IF _kinds IS NOT NULL OR NOT FOUND THEN
             -- Once the row is locked at this version, the update below cannot be refused.
-            SELECT a2a_is_counted(is_running, waits_for), owner, a2a_counted_key(waits_for, state), state
-            INTO was_counted, old_owner, old_waits_for, old_state
+            SELECT owner, waits_for, state, is_running INTO stored
             FROM a2a_task_rows WHERE id = _id AND version = _version - 1 FOR NO KEY UPDATE;
             IF NOT FOUND THEN
                 RETURN false;
@@ -169,6 +165,10 @@ BEGIN
             SET version = _version, owner = _owner, context = _context, state = _state, updated = _updated,
                 is_running = _is_running, wake = _wake, waits_for = _waits_for, server = _server, body = _body
             WHERE id = _id;
+            IF a2a_is_counted(stored.is_running, stored.waits_for) THEN
+                INSERT INTO a2a_count_changes
+                VALUES (stored.owner, a2a_counted_key(stored.waits_for, stored.state), stored.state, -1);
+            END IF;
         END IF;
     END IF;
     IF _ends IS NOT NULL THEN
@@ -178,17 +178,8 @@ BEGIN
     IF _woken_kind IS NOT NULL THEN
         UPDATE a2a_items SET due = _woken_due WHERE task = _id AND kind = _woken_kind AND due IS NULL;
     END IF;
-    IF was_counted THEN
-        INSERT INTO a2a_counts AS sort
-        SELECT owner, waits_for, state, a2a_shard(), sum(change) FROM (VALUES
-            (old_owner, old_waits_for, old_state, -1),
-            (_owner, a2a_counted_key(_waits_for, _state), _state, a2a_is_counted(_is_running, _waits_for)::integer)
-        ) changes (owner, waits_for, state, change)
-        GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
-        ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
-    ELSIF a2a_is_counted(_is_running, _waits_for) THEN
-        INSERT INTO a2a_counts AS sort VALUES (_owner, a2a_counted_key(_waits_for, _state), _state, a2a_shard(), 1)
-        ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + 1;
+    IF a2a_is_counted(_is_running, _waits_for) THEN
+        INSERT INTO a2a_count_changes VALUES (_owner, a2a_counted_key(_waits_for, _state), _state, 1);
     END IF;
     IF clock_timestamp() > _deadline THEN
         RAISE 'the write is past its deadline' USING ERRCODE = 'A2A01';
@@ -201,8 +192,6 @@ END $$;
 --
 -- The arrays have an element for each write, in order of id; then for each page; then for each new item, in order of
 -- kind and key. `_page_writes` and `_item_writes` hold the numbers of their writes.
---
--- Plans are kept for the whole session, so they must not depend on how small the tables were when it began.
 CREATE FUNCTION a2a_write_group(
     _server bytea, _ids bytea[], _versions bigint[], _owners bytea[], _contexts bytea[], _states bigint[],
     _updated bigint[], _is_running boolean[], _wakes bigint[], _waits_for bytea[], _task_bodies bytea[],
@@ -210,8 +199,7 @@ CREATE FUNCTION a2a_write_group(
     _page_writes integer[], _ends bigint[], _lanes bigint[], _pages bytea[],
     _item_writes integer[], _kinds bigint[], _keys bytea[], _tasks bytea[], _revisions bigint[], _dues bigint[],
     _bodies bytea[], _deadline timestamptz
-) RETURNS integer[] LANGUAGE plpgsql
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+) RETURNS integer[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     won integer[] := array_positions(_versions, 1::bigint);
     replacing integer[];
@@ -266,15 +254,13 @@ BEGIN
         WHERE task = ANY (_ids) AND array_position(_ids, task) = ANY (won)
             AND kind = _woken_kinds[array_position(_ids, task)] AND due IS NULL;
     END IF;
-    INSERT INTO a2a_counts AS sort
-    SELECT owner, a2a_counted_key(waits_for, state), state, a2a_shard(), sum(change) FROM (
+    INSERT INTO a2a_count_changes SELECT owner, a2a_counted_key(waits_for, state), state, sum(change) FROM (
         SELECT _owners[i], _waits_for[i], _states[i], 1 FROM unnest(won) i
         WHERE a2a_is_counted(_is_running[i], _waits_for[i])
         UNION ALL
         SELECT *, -1 FROM unnest(old_owners, old_waits_for, old_states)
     ) changes (owner, waits_for, state, change)
-    GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
-    ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
+    GROUP BY 1, 2, 3;
     IF clock_timestamp() > _deadline THEN
         RAISE 'the write is past its deadline' USING ERRCODE = 'A2A01';
     END IF;
@@ -300,41 +286,25 @@ BEGIN
         RETURN false;
     END IF;
     DELETE FROM a2a_items WHERE task = ANY (_ids);
-    -- This also folds the owners' counts into shard -1, so that an owner who has no tasks leaves no rows. It takes
-    -- them in no order, so it must not wait: it skips what a write holds, and only one deletion does this at a time.
-    PERFORM pg_advisory_xact_lock('a2a_counts'::regclass::oid::bigint);
-    WITH gone AS (
-        DELETE FROM a2a_task_rows WHERE id = ANY (_ids)
-        RETURNING owner, a2a_counted_key(waits_for, state) AS waits_for, state,
-            -a2a_is_counted(is_running, waits_for)::integer
-    ), folded AS (
-        DELETE FROM a2a_counts WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM a2a_counts WHERE owner IN (SELECT owner FROM gone) FOR UPDATE SKIP LOCKED
-        ))
-        RETURNING owner, waits_for, state, tasks
-    )
-    INSERT INTO a2a_counts AS sort
-    SELECT owner, waits_for, state, -1, sum(tasks)
-    FROM (SELECT * FROM folded UNION ALL SELECT * FROM gone) changes
-    GROUP BY 1, 2, 3 HAVING sum(tasks) <> 0
-    ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
+    WITH gone AS (DELETE FROM a2a_task_rows WHERE id = ANY (_ids) RETURNING owner, waits_for, state, is_running)
+    INSERT INTO a2a_count_changes SELECT owner, a2a_counted_key(waits_for, state), state, -count(*)
+    FROM gone WHERE a2a_is_counted(is_running, waits_for) GROUP BY 1, 2, 3;
     RETURN true;
 END $$;
 
--- Deletes the counts whose shards add up to nothing, since they still name an owner. It folds them as `a2a_delete_tasks` does.
-CREATE FUNCTION a2a_drop_empty_counts() RETURNS boolean LANGUAGE plpgsql AS $$
+-- Moves the changes into the totals. A total of nothing is deleted, since it still names an owner.
+CREATE FUNCTION a2a_fold_counts() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    emptied tid[];
 BEGIN
-    PERFORM pg_advisory_xact_lock('a2a_counts'::regclass::oid::bigint);
-    WITH folded AS (
-        DELETE FROM a2a_counts WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM a2a_counts WHERE (owner, waits_for, state) IN (
-                SELECT owner, waits_for, state FROM a2a_counts GROUP BY 1, 2, 3 HAVING sum(tasks) = 0
-            ) FOR UPDATE SKIP LOCKED
-        ))
-        RETURNING owner, waits_for, state, tasks
+    -- One server at a time, since this locks the totals in no order.
+    PERFORM pg_advisory_xact_lock('a2a_count_totals'::regclass::oid::bigint);
+    WITH changes AS (DELETE FROM a2a_count_changes RETURNING *), totals AS (
+        INSERT INTO a2a_count_totals AS total SELECT owner, waits_for, state, sum(tasks) FROM changes GROUP BY 1, 2, 3
+        ON CONFLICT (owner, waits_for, state) DO UPDATE SET tasks = total.tasks + excluded.tasks
+        RETURNING ctid, tasks
     )
-    INSERT INTO a2a_counts AS sort
-    SELECT owner, waits_for, state, -1, sum(tasks) FROM folded GROUP BY 1, 2, 3 HAVING sum(tasks) <> 0
-    ON CONFLICT (owner, waits_for, state, shard) DO UPDATE SET tasks = sort.tasks + excluded.tasks;
+    SELECT array_agg(ctid) INTO emptied FROM totals WHERE tasks = 0;
+    DELETE FROM a2a_count_totals WHERE ctid = ANY (emptied);
     RETURN true;
 END $$;

@@ -6,11 +6,16 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, IsolationLevel};
 
 /// One for each format version. A released one is never edited.
-const MIGRATIONS: &[&[&str]] =
-    &[&[include_str!("format_1.sql"), sql::INDEXES_1], &[include_str!("format_2.sql"), sql::INDEXES_2]];
+const MIGRATIONS: &[&[&str]] = &[
+    &[include_str!("format_1.sql"), sql::INDEXES_1],
+    &[include_str!("format_2.sql"), sql::INDEXES_2, INDEX_OPTIONS_2],
+];
+/// The entries of this index are short-lived, so merging the equal ones would be wasted work.
+const INDEX_OPTIONS_2: &str = "ALTER INDEX a2a_tasks_running SET (deduplicate_items = off);";
 
-/// A migration takes as long as the store is large, whatever the role or the URL allows a statement.
-const LIFT_TIMEOUTS: &str = "
+/// A migration reads whole tables, and takes as long as they are large, whatever the role or the URL allows a statement.
+const LIFT_LIMITS: &str = "
+    SET LOCAL enable_seqscan = on;
     SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT set_config(name, '0', true) FROM pg_settings
     WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout')";
@@ -43,7 +48,7 @@ pub async fn migrate(client: &mut Client) -> Result<()> {
 async fn run_pending(client: &mut Client) -> Result<()> {
     // At a stricter level it would not see what other servers wrote while it waited for its locks.
     let transaction = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
-    transaction.batch_execute(LIFT_TIMEOUTS).await?;
+    transaction.batch_execute(LIFT_LIMITS).await?;
     transaction.batch_execute(TAKE_TURN).await?;
     let version = transaction.query_one(FORMAT, &[]).await?.try_get(0)?;
     let pending = sql::pending(MIGRATIONS, version)?;

@@ -7,6 +7,7 @@
 //! - Hints travel apart from the writes, and may be lost.
 
 mod connect;
+mod counts;
 mod errors;
 mod manager;
 mod migrate;

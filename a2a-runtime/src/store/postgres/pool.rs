@@ -78,6 +78,10 @@ impl Pool {
         self.connections.close();
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.places.is_closed()
+    }
+
     async fn run(&self, sql: &str, parameters: &Parameters<'_>, has_deadline: bool) -> Result<Vec<Row>> {
         match self.run_once(sql, parameters, has_deadline).await {
             Err(error) if needs_new_connection(&*error) => self.run_once(sql, parameters, has_deadline).await,

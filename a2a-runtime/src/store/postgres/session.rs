@@ -47,12 +47,19 @@ impl Session {
 
     /// Sets what the store relies on, whatever the defaults are. A shorter `statement_timeout` is kept.
     ///
+    /// Each statement is written for a plain scan of an index. A plan that was made while a table was small would
+    /// otherwise go on reading all of it, and only a plain scan marks the entries of dead rows, so that the next skips them.
+    /// A scan that the planner cannot avoid then looks dear enough to compile, hence no JIT.
+    ///
     /// These are not among the connection's `options`, which PgBouncer refuses.
     pub async fn configure(&self, statement_timeout: Duration) -> Result<()> {
         let limit = format!("'{}ms'", statement_timeout.as_millis());
         let settings = format!(
             "SET default_transaction_isolation = 'read committed';
             SET lock_timeout = '2s';
+            SET enable_seqscan = off;
+            SET enable_bitmapscan = off;
+            SET jit = off;
             SELECT set_config('statement_timeout', {limit}, false)
             WHERE current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND {limit}"
         );

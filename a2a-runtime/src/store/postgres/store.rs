@@ -7,7 +7,7 @@ use super::presence::Presence;
 use super::url::Url;
 use super::writer::Writer;
 use super::writes::bytes;
-use super::{errors, migrate, pooler, presence, reads, writes};
+use super::{counts, errors, migrate, pooler, presence, reads, writes};
 use crate::protocol::Timestamp;
 use crate::store::sql::{self, Query, bound};
 use crate::store::{
@@ -52,6 +52,7 @@ impl PostgresStore {
         let pool = Arc::new(Pool::new(connector.clone())?);
         let presence = Presence { connector, pool: pool.clone(), server, outgoing: queue, incoming: incoming.clone() };
         let (presence, writer) = (tokio::spawn(presence.keep()), Writer::start(pool.clone(), server));
+        tokio::spawn(counts::keep_folding(Arc::downgrade(&pool)));
         Ok(Self { pool, writer, location, server, outgoing, incoming, presence })
     }
 }
@@ -104,7 +105,7 @@ impl Tasks for PostgresStore {
 
     /// Dead rows and the WAL are the database's own to clear.
     async fn scrub(&self) -> Result<()> {
-        self.pool.succeeds("SELECT a2a_drop_empty_counts()", &[]).await.map(drop)
+        counts::fold(&self.pool).await
     }
 }
 

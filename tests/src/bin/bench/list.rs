@@ -40,18 +40,22 @@ async fn median_micros(client: &Client) -> f64 {
 }
 
 pub async fn measure(report: &mut Report) {
-    for (store, name) in [("memory", "in memory"), (SQLITE, "on SQLite")] {
-        let ((server, many), (_small_server, few)) = (serving(store, 100_000).await, serving(store, 10_000).await);
-        let [mut large, mut small] = <[Sample; 2]>::default();
-        for _ in rounds() {
-            large.0.push(median_micros(&many).await);
-            small.0.push(median_micros(&few).await);
-        }
-        report.target(&format!("`ListTasks` among 100,000 tasks against 10,000, {name}, µs"), &large, &small, 2.0);
-        if store == SQLITE {
-            polling(report, &server, &many).await;
-        }
+    growth(report, "in memory", async || "memory".into()).await;
+    let (server, client) = growth(report, "on SQLite", async || SQLITE.into()).await;
+    polling(report, &server, &client).await;
+}
+
+/// Returns the server with the larger store.
+pub async fn growth(report: &mut Report, name: &str, new_store: impl AsyncFn() -> String) -> (Process, Client) {
+    let (server, many) = serving(&new_store().await, 100_000).await;
+    let (_small_server, few) = serving(&new_store().await, 10_000).await;
+    let [mut large, mut small] = <[Sample; 2]>::default();
+    for _ in rounds() {
+        large.0.push(median_micros(&many).await);
+        small.0.push(median_micros(&few).await);
     }
+    report.target(&format!("`ListTasks` among 100,000 tasks against 10,000, {name}, µs"), &large, &small, 2.0);
+    (server, many)
 }
 
 async fn polling(report: &mut Report, server: &Process, client: &Client) {

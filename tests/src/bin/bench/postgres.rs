@@ -3,7 +3,7 @@
 use crate::load::{CONNECTIONS, Work, connect, cpu_seconds, sustain};
 use crate::report::{Report, Sample};
 use crate::turns::{MEASURED, WARM_UP, take_turns};
-use crate::{baseline, probe, rounds};
+use crate::{baseline, list, probe, rounds};
 use a2a_tests::eventually;
 use a2a_tests::postgres::{self, number};
 use a2a_tests::process::Process;
@@ -82,15 +82,12 @@ pub async fn compare(report: &mut Report) {
     println!();
     let ours = &sides[0];
     report.target("Transactions on PostgreSQL for each `echo`", &ours.transactions, &Sample(vec![1.0]), 0.5);
+    list::growth(report, "on PostgreSQL", postgres::database).await;
     if let Some(baseline) = sides.get(2) {
-        report.target(
-            "The baseline's echoes a second on PostgreSQL, against this build's",
-            &baseline.rate,
-            &ours.rate,
-            0.5,
-        );
         let on_new_database = async |side: &Side| (side.server(&postgres::database().await), Work::Echo);
         let both = async || [on_new_database(ours).await, on_new_database(baseline).await];
+        let [ours, baseline] = take_turns(CONNECTIONS, both).await.map(|figures| figures.rate);
+        report.target("The baseline's echoes a second on PostgreSQL, against this build's", &baseline, &ours, 0.5);
         let [ours, baseline] = take_turns(1, both).await.map(|figures| figures.median_micros);
         report.target("`echo` on PostgreSQL, one connection, against the baseline, µs", &ours, &baseline, 1.0);
     }
