@@ -9,6 +9,7 @@ use crate::server::app::App;
 use crate::server::error::ServeError;
 use crate::server::receive::{caller, checked_text, too_large};
 use crate::server::request_log::unread;
+use futures_util::future::maybe_done;
 use futures_util::{Stream, StreamExt};
 use http::request::Parts;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
@@ -16,14 +17,16 @@ use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
 use serde::Serialize;
 use std::io::{self, BufRead, Read, Write};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub const TOKEN_VARIABLE: &str = "A2A_MCP_TOKEN";
-/// How long the calls that were closed have to cancel their tasks.
-const TIME_TO_CANCEL: Duration = Duration::from_secs(2);
+/// How long the last calls have to cancel their tasks, or to reply.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(2);
 
 /// A line, and who waits until it has been written.
 type Output = mpsc::Sender<(Vec<u8>, oneshot::Sender<()>)>;
@@ -66,16 +69,28 @@ pub async fn serve(
         }
     };
     tracing::info!("{} is serving MCP on stdio", app.engine.setup.catalog.contract.name);
+    let mut serving = pin!(maybe_done(serving));
+    let calls_end = async || {
+        handler.calls.close();
+        _ = timeout(TIME_TO_CLOSE, handler.calls.wait()).await;
+    };
+    // Closing a call cancels its task. So those of a client that is still there stay open for the grace period.
     tokio::select! {
-        () = serving => {}
+        () = &mut serving => {
+            closed.cancel();
+            calls_end().await;
+        }
         _ = signals.next() => {}
         () = app.engine.stopping.cancelled() => {}
     }
-    closed.cancel();
-    handler.calls.close();
-    _ = tokio::time::timeout(TIME_TO_CANCEL, handler.calls.wait()).await;
+    let shut_down = async {
+        app.shut_down().await;
+        calls_end().await;
+        closed.cancel();
+        _ = timeout(TIME_TO_CLOSE, serving).await;
+    };
     tokio::select! {
-        () = app.shut_down() => {}
+        () = shut_down => {}
         _ = signals.next() => {}
     }
     Ok(())

@@ -114,3 +114,25 @@ async fn with_an_authenticator_the_caller_comes_from_a_variable() {
     assert_eq!(with("token-b").exchange(&line(granting.clone())).await.code(), -32602);
     assert_eq!(said(&with("token-a").call(granting).await), "wiped x");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_signal_gives_an_open_call_the_grace_period() {
+    let home = TempDir::new().unwrap();
+    let (effects, gate) = (home.path().join("effects"), home.path().join("gate"));
+    std::fs::write(&gate, "").unwrap();
+    let variables = [("PROBE_EFFECTS", effects.to_str().unwrap()), ("PROBE_GATE", gate.to_str().unwrap())];
+    let mut server = Started::new(home.path(), &variables);
+    server.write(&line(tool("sleep", json!({"ms": 0})))).await;
+    eventually("the step", async || a2a_tests::probe::read_effects(&effects).pop()).await;
+    let kill = format!("kill -TERM {}", server.child.id().unwrap());
+    assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
+    // New calls are refused once the shutdown has begun.
+    let echo = request("tools/call", tool("echo", json!({"text": "hi"})), &json!({})).with("id", "other").to_string();
+    eventually("the shutdown", async || (server.exchange(&echo).await["result"]["isError"] == true).then_some(()))
+        .await;
+    std::fs::remove_file(gate).unwrap();
+    let reply: Value = serde_json::from_str(&server.stdout.next_line().await.unwrap().unwrap()).unwrap();
+    assert_eq!(said(&reply["result"]), "slept");
+    assert!(server.child.wait().await.unwrap().success());
+}
