@@ -36,6 +36,7 @@ pub struct Limits {
     /// How much of that one authenticated caller may hold. 384 MiB.
     pub memory_bytes_per_caller: u64,
     /// The steps that run at once. 10,000. Those that a wait or a clean-up starts take at most half of the places.
+    /// One authenticated caller gets at most three quarters of the places, and of that half.
     pub running_steps: usize,
     /// The open streams of one authenticated caller. 1,000.
     pub streams_per_caller: usize,

@@ -32,6 +32,8 @@ pub struct FaultyStore {
     decide: Arc<Mutex<Option<Decide>>>,
     /// The head of every write that was committed, by task and in order.
     pub commits: Arc<Mutex<HashMap<Uuid, Vec<Head>>>>,
+    /// The bytes of all pages that have been read.
+    pub page_bytes_read: Arc<AtomicUsize>,
     one_at_a_time: Arc<tokio::sync::Mutex<()>>,
     waiting: Arc<AtomicUsize>,
 }
@@ -50,6 +52,7 @@ impl FaultyStore {
             outlives_servers: false,
             decide: Arc::default(),
             commits: Arc::default(),
+            page_bytes_read: Arc::default(),
             one_at_a_time: Arc::default(),
             waiting: Arc::default(),
         }
@@ -150,7 +153,9 @@ impl Tasks for FaultyStore {
     }
 
     async fn pages(&self, task: Uuid, after: u64, lanes: Lanes, limit: usize) -> Result<Vec<Page>> {
-        self.inner.pages(task, after, lanes, limit).await
+        let pages = self.inner.pages(task, after, lanes, limit).await?;
+        self.page_bytes_read.fetch_add(pages.iter().map(|page| page.body.len()).sum(), Ordering::Relaxed);
+        Ok(pages)
     }
 
     async fn delete(&self, tasks: &[Uuid]) -> Result<()> {

@@ -5,7 +5,7 @@ use super::abandoned::Abandoned;
 use super::caller::{Answerer, Caller};
 use super::step::Resumption;
 use crate::protocol::json::to_text;
-use crate::protocol::{Content, Error, Message, Metadata, Part, Task, Timestamp};
+use crate::protocol::{Error, Message, Metadata, Part, Task, Timestamp};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::atomic::AtomicBool;
@@ -114,18 +114,12 @@ pub(crate) enum Emission {
 impl Emission {
     /// The bytes that the skill put in it.
     pub fn size(&self) -> u64 {
-        let part = match self {
-            Self::Progress(text) | Self::Preview { text, .. } => return text.len() as u64,
-            Self::CleanUp { call, .. } => return call.state.as_ref().map_or(0, |state| to_text(state).len() as u64),
-            Self::DropCleanUps => return 0,
-            Self::Chunk { part, .. } => part,
-        };
-        let content = match &part.content {
-            Content::Text(text) | Content::Url(text) => text.len(),
-            Content::Raw(bytes) => bytes.len(),
-            Content::Data(data) => to_text(data).len(),
-        };
-        (content + if part.metadata.is_empty() { 0 } else { to_text(&part.metadata).len() }) as u64
+        match self {
+            Self::Progress(text) | Self::Preview { text, .. } => text.len() as u64,
+            Self::CleanUp { call, .. } => call.state.as_ref().map_or(0, |state| to_text(state).len() as u64),
+            Self::DropCleanUps => 0,
+            Self::Chunk { part, .. } => part.size(),
+        }
     }
 }
 

@@ -5,12 +5,12 @@ use super::body::{Body, TIDY_UP};
 use super::facts;
 use super::fault::Fault;
 use super::happening::Happening;
-use super::memory::Reservation;
 use super::owed::OwedList;
 use super::reader::Reader;
 use super::repository::unless_lost;
 use super::state::Engine;
 use super::step_span;
+use super::turns::{self, Turn};
 use crate::agent::abandoned::Abandoned;
 use crate::agent::port::Facts;
 use crate::machine::Job;
@@ -29,19 +29,41 @@ use std::time::Instant;
 use tracing::Instrument;
 
 pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
-    background::for_each_due_item(&engine, ItemKind::OWED_CLEAN_UPS, period, start_next).await
+    let start = |engine: Arc<Engine>, list: Item| async move {
+        let is_queued = engine.steps.turns.is_queued(&turns::Work::CleanUps(list.key.as_slice().into()));
+        if is_queued { Ok(()) } else { start_next(engine, list, None).await }
+    };
+    background::for_each_due_item(&engine, ItemKind::OWED_CLEAN_UPS, period, start).await
+}
+
+/// For a list that has waited for its turn. Another server may have taken it meanwhile.
+pub async fn start_in_turn(engine: Arc<Engine>, key: &[u8], turn: Turn) -> Result<()> {
+    let list = engine.tasks.store.item(ItemKind::OWED_CLEAN_UPS, key).await.map_err(Fault::store)?;
+    match list.filter(|list| list.due <= Some(engine.clock.now())) {
+        Some(list) => start_next(engine, list, Some(turn)).await,
+        None => Ok(()),
+    }
 }
 
 /// Starts the last clean-up of a list, and does not wait for it.
-async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
-    let turn = engine.steps.wait_for_turn().await;
+async fn start_next(engine: Arc<Engine>, item: Item, turn: Option<Turn>) -> Result<()> {
     let (work, store) = (engine.join_work()?, &engine.tasks.store);
     let mut list = match OwedList::of(item.clone()) {
         Err(_) if !format::is_intact(&item.body) => return give_up_on_list(&engine, item).await,
         list => list?,
     };
     let Some(effect) = list.owed.left.last().copied() else { return Ok(()) };
+    // Clean-ups run even if their task can no longer be read.
+    let record = match unless_lost(engine.tasks.load(list.task).await)? {
+        Some(record) => record,
+        None => stand_in(&engine, list.task).await?,
+    };
+    let take_turn = || engine.steps.turns.take_or_queue(&record.owner, turns::Work::CleanUps(item.key.into()));
+    let Some(turn) = turn.or_else(take_turn) else { return Ok(()) };
     let item = store.item(ItemKind::CLEAN_UP, &key(list.task, effect)).await.map_err(Fault::store)?;
+    let stored_bytes = record.body_bytes + item.as_ref().map_or(0, |item| item.body.len() as u64);
+    let mut memory = engine.memory.reservation(&record.owner);
+    memory.try_grow(footprint::of_call(stored_bytes) + footprint::of_context(&record))?;
     let stored = item.as_ref().and_then(|item| format::decode::<CleanUp>(&item.body).ok());
     let is_stored = item.as_ref().is_some_and(|item| format::is_intact(&item.body));
     let method = stored.as_ref().map(|stored| stored.call.target.name().to_owned());
@@ -58,8 +80,8 @@ async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
         Some(Plan::GiveUp(cause)) => return attempt_at(list).give_up(cause).await,
         None => return attempt_at(list).give_up("what is stored of it is damaged").await,
     };
-    let (place, Some(hold)) = (engine.steps.admit()?, list.hold(&engine)) else { return Ok(()) };
-    let (mut facts, record, memory) = facts_for(&engine, list.task, effect, &job.call).await?;
+    let (place, Some(hold)) = (engine.steps.admit(&record.owner)?, list.hold(&engine)) else { return Ok(()) };
+    let mut facts = facts_for(&engine, &record, effect, &job.call).await?;
     facts.abandoned = Some(Abandoned { why: list.owed.why, effect_id: step.into() });
     (list.owed.waits_for_step, list.owed.unfinished_runs) = (false, list.owed.unfinished_runs.saturating_add(1));
     if list.renew_lease(&engine).await {
@@ -75,26 +97,20 @@ async fn start_next(engine: Arc<Engine>, item: Item) -> Result<()> {
     Ok(())
 }
 
-/// Clean-ups run even if their task can no longer be read.
-async fn facts_for(
-    engine: &Engine,
-    task: Uuid,
-    effect: Uuid,
-    call: &Call,
-) -> Result<(Box<Facts>, Arc<Record>, Reservation), Fault> {
+async fn stand_in(engine: &Engine, task: Uuid) -> Result<Arc<Record>, Fault> {
+    let head = engine.tasks.store.head(task).await.map_err(Fault::store)?;
+    Ok(Record::standing_in_for(&head.ok_or(Fault::Gone(task))?).into())
+}
+
+/// If the task's log cannot be read, the clean-up gets no history.
+async fn facts_for(engine: &Engine, record: &Record, effect: Uuid, call: &Call) -> Result<Box<Facts>, Fault> {
     let (store, extensions) = (&*engine.tasks.store, http::Extensions::new());
-    let mut memory = Reservation::default();
-    if let Some(record) = unless_lost(engine.tasks.load(task).await)? {
-        memory = engine.memory.reservation(&record.owner);
-        memory.try_grow(footprint::of_context(&record))?;
-        let reader = Reader { store, record: &record };
-        if let Some(facts) = unless_lost(facts::of_step(engine, reader, call, effect, &extensions).await)? {
-            return Ok((facts, record, memory));
-        }
+    if let Some(facts) = unless_lost(facts::of_step(engine, Reader { store, record }, call, effect, &extensions).await)?
+    {
+        return Ok(facts);
     }
-    let stand_in = Record::standing_in_for(&store.head(task).await.map_err(Fault::store)?.ok_or(Fault::Gone(task))?);
-    let facts = facts::of_step(engine, Reader { store, record: &stand_in }, call, effect, &extensions).await?;
-    Ok((facts, stand_in.into(), memory))
+    let record = &*stand_in(engine, record.id).await?;
+    facts::of_step(engine, Reader { store, record }, call, effect, &extensions).await
 }
 
 /// A list that is damaged would stay due, and so keep its task for ever.

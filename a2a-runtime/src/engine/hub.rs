@@ -1,6 +1,6 @@
 //! Tells those who wait on a task in this process of its latest version.
 //!
-//! Only the latest is kept. A reader that lags finds what it missed in the log, so it holds up nobody.
+//! Only the latest is kept, and not its calls. A reader that lags finds what it missed in the log, so it holds up nobody.
 
 use super::fault::Fault;
 use crate::lock;
@@ -151,7 +151,7 @@ impl Watch {
             // Each new subscriber publishes what it read, which must not wake all the others.
             is_newer = record.version > news.version();
             if is_newer {
-                news.record = Some(record.clone());
+                news.record = Some(record.for_followers());
             }
             // Waking nobody is not free. Whoever begins to wait after this looks at the news first.
             is_newer && self.channel.news.receiver_count() > 0
@@ -217,6 +217,11 @@ impl Drop for Watch {
 mod tests {
     use super::*;
     use crate::Caller;
+    use crate::protocol::Timestamp;
+    use crate::task::call::{Call, Target};
+    use crate::task::entry::Entry;
+    use crate::task::log::OpenLog;
+    use crate::task::phase::{Phase, Trigger, Waiting};
 
     #[test]
     fn only_a_newer_version_wakes_readers() {
@@ -229,6 +234,21 @@ mod tests {
             reader.has_changed().unwrap()
         };
         assert_eq!([1, 1, 2, 1].map(wakes), [true, false, true, false]);
+    }
+
+    #[test]
+    fn followers_keep_nothing_of_a_large_call() {
+        let call = Call::new(Target::Resume("r".into()), "x".repeat(1 << 20).into(), 0);
+        let expires = Timestamp::default();
+        let phase = Phase::Waiting(Waiting { call, trigger: Trigger::Time(expires), expires, on_expiry: None }.into());
+        let mut record = Record { version: 1, phase, ..Record::new(Uuid::max(), Caller::anonymous(), "c".into()) };
+        let mut entries = OpenLog::default();
+        entries.push(0, &Entry::ToolResult("t"));
+        let (body, watch) = (record.encode_with(&entries), Hub::default().watch(Uuid::max()));
+        watch.publish(&record.into());
+        let followed = watch.latest().unwrap();
+        assert!(body.is_unique() && followed.phase.calls().all(|call| call.fields.is_null()));
+        assert_eq!((followed.tail.bytes(), followed.phase.wake()), (entries.bytes(), Some(expires)));
     }
 
     #[test]

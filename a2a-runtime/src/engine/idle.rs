@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Waits until no step or clean-up is running, and none is due. Returns when the next will be.
 pub async fn until_idle(engine: &Arc<Engine>) -> NextDue {
     loop {
-        let Some(begun) = engine.steps.begun_if_idle() else {
+        let Some(begun) = begun_if_idle(engine) else {
             tokio::time::sleep(Duration::from_millis(1)).await;
             continue;
         };
@@ -24,10 +24,15 @@ pub async fn until_idle(engine: &Arc<Engine>) -> NextDue {
             peer_cancels::pass(engine.clone(), period).await?,
             erasure::pass(engine.clone(), period).await?,
         ];
-        if engine.steps.begun_if_idle() == Some(begun) {
+        if begun_if_idle(engine) == Some(begun) {
             return Ok(next.into_iter().flatten().min());
         }
     }
+}
+
+/// Work that waits for a turn counts as running, until a shutdown leaves it in the store.
+fn begun_if_idle(engine: &Engine) -> Option<u64> {
+    (engine.steps.turns.is_idle() || engine.stopping.is_cancelled()).then(|| engine.steps.begun_if_idle())?
 }
 
 /// Stops at each time at which something is due, so that things happen in the order in which they would.

@@ -139,10 +139,11 @@ impl Reservation {
     /// Moves up to this much into a reservation of its own, for the same caller.
     pub fn split_off(&mut self, bytes: u64) -> Self {
         let bytes = bytes.min(self.bytes);
+        let most = self.most;
         // The two together stay within the share, so that a request never waits for its own step.
-        self.most = self.most.min(self.pool.as_ref().map_or(0, |pool| pool.share - bytes));
+        self.most = most.min(self.pool.as_ref().map_or(0, |pool| pool.share - bytes));
         self.bytes -= bytes;
-        Self { pool: self.pool.as_ref().filter(|_| bytes > 0).cloned(), caller: self.caller, bytes, most: bytes }
+        Self { pool: self.pool.clone(), caller: self.caller, bytes, most }
     }
 }
 

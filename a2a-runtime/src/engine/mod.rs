@@ -7,7 +7,7 @@
 //! - Each change is one compare-and-set on the task's version. The loser of a race reads the task again.
 //! - Nobody hears of a state, and no step starts, before it is committed.
 //! - Work belongs to its task. A commit or a step goes on if the request that began it goes away.
-//! - Nothing waits in memory. All that is due is so in the store, and an [`alarm`] only says when to look.
+//! - Nothing waits in memory alone. All that is due is so in the store, and an [`alarm`] only says when to look.
 //! - The repository commits, and knows nothing of running.
 
 mod alarm;
@@ -53,6 +53,7 @@ mod steps;
 mod stranded;
 mod sweep;
 mod tally;
+mod turns;
 mod visits;
 mod wakes;
 

@@ -4,6 +4,7 @@ use super::background::{self, NextDue, Period};
 use super::fault::{Fault, retry};
 use super::peer::{Peer, Trouble, is_for_credentials};
 use super::state::Engine;
+use crate::agent::caller::Caller;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::{Edit, Item, ItemKind, Uuid};
 use crate::task::delegation::{Leg, LegState, PeerCancel};
@@ -29,7 +30,8 @@ async fn start(engine: Arc<Engine>, item: Item) -> Result<()> {
         tracing::error!(task = %item.task.unwrap_or_default(), "a peer's task could not be canceled, and may go on");
         return Ok(store.edit(vec![Edit::Delete(item)], None).await.map(drop).map_err(Fault::store)?);
     };
-    let held = (engine.steps.wait_for_turn().await, engine.join_work()?, engine.steps.admit()?);
+    // It needs no turn and no share, since each peer takes only so many requests at once.
+    let held = (engine.join_work()?, engine.steps.admit(&Caller::anonymous())?);
     let waited = now.since(cancel.since);
     let due = now + (waited / 2).clamp(DELAYS[0], DELAYS[1]);
     let claimed = Item { revision: item.revision + 1, due: Some(due), ..item.clone() };

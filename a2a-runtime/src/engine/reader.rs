@@ -2,6 +2,7 @@
 
 use super::fault::Fault;
 use crate::store::{Lanes, Page, Store};
+use crate::task::artifacts::Artifacts;
 use crate::task::call::Call;
 use crate::task::entry::{Entry, Lane};
 use crate::task::footprint::ENTRIES_PER_MESSAGE;
@@ -9,7 +10,9 @@ use crate::task::format::Unreadable;
 use crate::task::log::{Frame, Log, OpenLog, whole_stretches};
 use crate::task::record::Record;
 use crate::task::snapshot::{Snapshot, View};
+use crate::task::spans::{self, Span};
 use serde_json::Value;
+use std::ops::Range;
 
 /// More than a stretch of the log can have, so that each read gets at least one whole.
 pub const PAGES_PER_READ: usize = 16;
@@ -123,41 +126,89 @@ impl Reader<'_> {
             }
             span = span.saturating_mul(8);
         };
-        for (lane, from) in [(Lane::Evidence, 0), (Lane::Artifacts, positions.artifacts_from)] {
-            if view.shows(lane as u8) {
-                self.scan(lane, from, |position, entry| snapshot.add(record, view, position, &entry)).await?;
-            }
+        if view.evidence {
+            self.scan(Lane::Evidence, 0, |position, entry| snapshot.add(record, view, position, &entry)).await?;
+        }
+        if view.artifacts {
+            snapshot.artifacts = self.artifacts().await?;
         }
         Ok(snapshot)
     }
 
-    /// The last result or draft.
-    pub async fn last_output(self) -> Result<Option<Value>, Fault> {
-        let (Some(mut position), mut output) = (self.record.positions.last_output, None) else { return Ok(None) };
-        let read = |frame: Frame| {
-            if let Some(Entry::Output { value, .. }) = frame.entry()? {
-                output = Some(value.read()?);
-            }
-            Ok(())
-        };
-        self.read_on(&mut position, Lane::Artifacts.into(), read).await?;
-        Ok(output)
+    async fn artifacts(self) -> Result<Artifacts, Fault> {
+        let Record { id, positions, counts, .. } = self.record;
+        let only_output = [Span::new(None, positions.artifacts_from, positions.end, counts.shown_artifact_bytes)];
+        let spans = positions.artifact_spans.as_deref().unwrap_or(&only_output);
+        let (mut artifacts, mut ranks) = (Artifacts::default(), Vec::new());
+        for span in spans::joined(spans) {
+            let add = |position, entry: Entry| {
+                artifacts.add(*id, &entry)?;
+                ranks.resize_with(artifacts.len(), || spans::first_of(spans, &entry).unwrap_or(position));
+                Ok(())
+            };
+            let pages = span.most_pages().min(PAGES_PER_READ as u64);
+            self.scan_between(Lane::Artifacts, span.from..span.to, pages, add).await?;
+        }
+        artifacts.sort_by(ranks);
+        Ok(artifacts)
     }
 
-    /// The base64 of the file at this position.
-    pub async fn file(self, position: u64) -> Result<String, Fault> {
-        let (record, lanes) = (self.record, Lane::Files.into());
-        let damaged = |cause| Fault::damaged(record.id, cause);
-        let log = if position < record.positions.paged(lanes) {
-            let page = self.store.pages(record.id, position, lanes, 1).await.map_err(Fault::store)?.pop();
-            Log::of_page(&page.ok_or(Fault::Gone(record.id))?).map_err(damaged)?
-        } else {
-            record.tail.clone()
+    /// Visits the entries of a lane at these positions. It reads at most `pages` at a time, and so few beyond them.
+    async fn scan_between(
+        self,
+        lane: Lane,
+        mut left: Range<u64>,
+        pages: u64,
+        mut visit: impl FnMut(u64, Entry) -> Result<(), Unreadable>,
+    ) -> Result<(), Fault> {
+        let (record, lanes) = (self.record, lane.into());
+        let (paged, damaged) = (record.positions.paged(lanes), |cause| Fault::damaged(record.id, cause));
+        let mut visit_log = |log: &Log, left: &Range<u64>| {
+            let mut frames = log.frames().filter(|frame| frame.lane == lane as u8 && left.contains(&frame.position));
+            frames.try_for_each(|frame| frame.entry()?.map_or(Ok(()), |entry| visit(frame.position, entry)))
         };
-        match log.frames().find(|frame| frame.position == position).map(|frame| frame.entry()) {
-            Some(Ok(Some(Entry::File(raw)))) => Ok(raw.into()),
-            _ => Err(damaged(Unreadable("a file is not where its call says".into()))),
+        while left.start < paged.min(left.end) {
+            let limit = pages.min(left.end - left.start) as usize;
+            let mut read = self.store.pages(record.id, left.start, lanes, limit).await.map_err(Fault::store)?;
+            read.retain(|page| page.end <= paged);
+            let end = read.last().ok_or(Fault::Gone(record.id))?.end;
+            read.iter().try_for_each(|page| visit_log(&Log::of_page(page)?, &left)).map_err(damaged)?;
+            left.start = end;
         }
+        visit_log(&record.tail, &left).map_err(damaged)
+    }
+
+    /// The one entry of a lane at a position, as `read` takes it.
+    async fn entry<T>(
+        self,
+        lane: Lane,
+        position: u64,
+        read: impl Fn(Entry) -> Result<Option<T>, Unreadable>,
+    ) -> Result<Option<T>, Fault> {
+        let mut found = None;
+        self.scan_between(lane, position..position + 1, 1, |_, entry| read(entry).map(|read| found = read)).await?;
+        Ok(found)
+    }
+
+    /// The message that began the task.
+    #[cfg(feature = "model")]
+    pub async fn first_message(self) -> Result<Option<crate::protocol::Message>, Fault> {
+        self.entry(Lane::Messages, 0, |entry| entry.history().map(|message| message.read()).transpose()).await
+    }
+
+    /// The last result or draft.
+    pub async fn last_output(self) -> Result<Option<Value>, Fault> {
+        let Some(position) = self.record.positions.last_output else { return Ok(None) };
+        let read =
+            |entry: Entry| if let Entry::Output { value, .. } = entry { value.read().map(Some) } else { Ok(None) };
+        self.entry(Lane::Artifacts, position, read).await
+    }
+
+    /// The text of the file at this position.
+    pub async fn file(self, position: u64) -> Result<String, Fault> {
+        let read = |entry: Entry| Ok(if let Entry::File(raw) = entry { Some(raw.into()) } else { None });
+        let missing = || Fault::damaged(self.record.id, Unreadable("a file is not where its call says".into()));
+        self.entry(Lane::Files, position, read).await?.ok_or_else(missing)
     }
 
     pub async fn last_call(self) -> Result<Option<Call>, Fault> {

@@ -7,7 +7,8 @@ use super::memory::Reservation;
 use super::reader::Reader;
 use super::run_to_end::run_to_end;
 use super::state::Engine;
-use super::steps::{StepPlace, Turn};
+use super::steps::StepPlace;
+use super::turns::Turn;
 use super::{facts, owed, peer_cancels, step_span, visits};
 use crate::agent::BoxFuture;
 use crate::agent::port::{Facts, lazy};
@@ -23,6 +24,7 @@ use crate::task::call::Call;
 use crate::task::change::{Change, NextVersion};
 use crate::task::delegation::Leg;
 use crate::task::entry::Lane;
+use crate::task::footprint;
 use crate::task::phase::Running;
 use crate::task::record::Record;
 use futures_util::{FutureExt, TryFutureExt};
@@ -71,14 +73,15 @@ pub async fn launch(
     watch: &Watch,
     requester: Requester,
 ) -> Result<Option<Arc<Record>>> {
-    let place = next.job.as_ref().map(|_| engine.steps.admit()).transpose()?;
+    let place = next.job.as_ref().map(|_| engine.steps.admit(&next.change.record.owner)).transpose()?;
     let (version, job) = encode(engine, next);
     let runner = Runner {
         engine: engine.clone(),
         record: version.record.clone(),
         watch: watch.for_runner(),
         extensions: requester.extensions,
-        _held: (place, engine.work.token(), requester.memory, requester.turn),
+        memory: requester.memory,
+        _held: (place, engine.work.token(), requester.turn),
         last_body: None,
     };
     let task = runner.record.id;
@@ -131,8 +134,9 @@ struct Runner {
     extensions: http::Extensions,
     /// That of the step which has just ended or been stopped, if clean-ups may have to wait for it.
     last_body: Option<Box<Body>>,
-    /// A place among the running steps, one among the work that a shutdown waits for, and what the requester gave.
-    _held: (Option<StepPlace>, TaskTrackerToken, Reservation, Option<Turn>),
+    memory: Reservation,
+    /// A place among the running steps, one among the work that a shutdown waits for, and the requester's turn.
+    _held: (Option<StepPlace>, TaskTrackerToken, Option<Turn>),
 }
 
 impl Runner {
@@ -217,6 +221,11 @@ impl Runner {
         has_won.then(|| self.record = version.record)
     }
 
+    /// Whether a step could follow at once, even one that takes a context. If not, it is stored as due, and woken later.
+    fn may_go_on(&mut self) -> bool {
+        !self.engine.work.is_closed() && self.memory.try_grow(footprint::of_context(&self.record)).is_ok()
+    }
+
     fn change(&self) -> Change {
         Change::after(&self.record, self.engine.now())
     }
@@ -248,16 +257,17 @@ impl Runner {
     }
 
     /// A cancel does not cut a visit off, since only its end tells which tasks the peers have begun. Those go in `begun`.
-    async fn visit(&self, Job { call, work, .. }: Job, begun: &mut Vec<Leg>) -> Option<Transition> {
+    async fn visit(&mut self, Job { call, work, .. }: Job, begun: &mut Vec<Leg>) -> Option<Transition> {
         let Work::Visit(due) = work else { return None };
-        let visited = tokio::select! {
-            visited = visits::make(&self.engine, &call, due) => visited,
+        let (visited, has_room) = tokio::select! {
+            visited = visits::make(&self.engine, &call, due, &mut self.memory) => visited,
             () = self.watch.closed() => return None,
         };
         begun.extend(visited.iter().filter_map(|(_, leg, report)| visit::to_cancel(leg, report)));
         let reports = visited.into_iter().map(|(place, _, report)| (place, report)).collect();
         let mut next = Transition::from(self.change());
-        visit::ended(&self.engine.setup, &mut next, call, reports, !self.engine.work.is_closed());
+        let may_go_on = has_room && self.may_go_on();
+        visit::ended(&self.engine.setup, &mut next, call, reports, may_go_on);
         Some(next)
     }
 
@@ -288,12 +298,12 @@ impl Runner {
                 // So that the next try does not run beside one that is tidying up.
                 _ = Box::pin(tokio::time::timeout(TIDY_UP, body.stopped())).await;
             }
+            let may_go_on = ended.is_some() && self.may_go_on();
             let (setup, mut next) = (&self.engine.setup, Transition::from(self.change()));
             match (emit::emitted(setup, &mut next, &job.call, emissions), ended) {
                 (false, _) => break Some(next),
                 (true, Some(ended)) => {
-                    let ran = Ran { call: job.call, terms, may_go_on: !self.engine.work.is_closed() };
-                    step::ended(setup, &mut next, ran, ended);
+                    step::ended(setup, &mut next, Ran { call: job.call, terms, may_go_on }, ended);
                     break Some(next);
                 }
                 (true, None) => match Box::pin(self.commit_emissions(next, &body, deadline.deadline())).await {
@@ -349,7 +359,11 @@ impl Runner {
                 let engine = engine.clone();
                 let turn = async move {
                     let Some(model) = &engine.model else { return Ended::ModelUnavailable };
-                    crate::model::turn::take(model, &engine.setup.catalog.contract, &context, &calls).await
+                    let earlier = super::earlier::exchanges(&engine, &context.facts).await;
+                    let earlier =
+                        earlier.inspect_err(|fault| tracing::warn!("earlier tasks cannot be read: {fault:?}"));
+                    let Ok(earlier) = earlier else { return Ended::ModelUnavailable };
+                    crate::model::turn::take(model, &engine.setup.catalog.contract, &context, earlier, &calls).await
                 };
                 turn.instrument(span).boxed()
             }),

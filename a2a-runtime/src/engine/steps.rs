@@ -1,15 +1,18 @@
 //! How many steps run at once.
 
+use super::tally::{Hold, Tally};
+use super::turns::Turns;
+use crate::agent::caller::Caller;
 use crate::lock;
 use crate::protocol::{ErrorKind, Result, Timestamp};
 use std::sync::{Arc, Mutex};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Steps {
     limit: usize,
     load: Arc<Mutex<Load>>,
-    /// For the steps that no caller starts. They get half of the places, so that callers are not refused because of them.
-    turns: Arc<Semaphore>,
+    by_caller: Tally,
+    /// For the steps that no request starts. They get half of the places, so that callers are not refused because of them.
+    pub(super) turns: Turns,
 }
 
 struct Load {
@@ -19,45 +22,53 @@ struct Load {
     since: Timestamp,
 }
 
-pub struct StepPlace(Arc<Mutex<Load>>);
+pub struct StepPlace {
+    load: Arc<Mutex<Load>>,
+    _of_caller: Option<Hold>,
+}
 
-/// Leave to start a step that no caller waits for.
-pub type Turn = OwnedSemaphorePermit;
+/// How many of some places one authenticated caller may hold.
+fn share_of(places: usize) -> usize {
+    places - places / 4
+}
 
 impl Steps {
     pub(super) fn new(limit: usize) -> Self {
-        let turns = Arc::new(Semaphore::new((limit / 2).clamp(1, Semaphore::MAX_PERMITS)));
-        Self { limit, turns, load: Arc::new(Mutex::new(Load { running: 0, begun: 0, since: Timestamp::now() })) }
+        let (load, turns) = (Load { running: 0, begun: 0, since: Timestamp::now() }, (limit / 2).max(1));
+        Self {
+            limit,
+            load: Arc::new(load.into()),
+            by_caller: Tally::default(),
+            turns: Turns::new(turns, share_of(turns)),
+        }
     }
 
-    pub(super) fn admit(&self) -> Result<StepPlace> {
-        let mut load = lock(&self.load);
+    /// Anonymous callers cannot be told apart, so only the limit holds them.
+    pub(super) fn admit(&self, caller: &Caller) -> Result<StepPlace> {
+        let (of_caller, held) = caller.id().map(|id| self.by_caller.hold(id)).unzip();
+        let (mut load, share) = (lock(&self.load), share_of(self.limit));
         if load.running >= self.limit {
             return Err(ErrorKind::Unavailable
                 .because(format!("The server is running its limit of {} steps. Try again shortly.", self.limit)));
         }
-        Ok(self.place(&mut load))
+        if held > Some(share) {
+            return Err(ErrorKind::OverQuota
+                .because(format!("The task's owner is running its limit of {share} steps. Try again shortly.")));
+        }
+        Ok(self.place(&mut load, of_caller))
     }
 
     /// For a step that has been told to stop, and may still be running after it has given up its own place.
     pub(super) fn for_stopping(&self) -> StepPlace {
-        self.place(&mut lock(&self.load))
+        self.place(&mut lock(&self.load), None)
     }
 
-    fn place(&self, load: &mut Load) -> StepPlace {
+    fn place(&self, load: &mut Load, of_caller: Option<Hold>) -> StepPlace {
         (load.running, load.begun) = (load.running + 1, load.begun + 1);
         if load.running == 1 {
             load.since = Timestamp::now();
         }
-        StepPlace(self.load.clone())
-    }
-
-    pub(super) fn take_turn(&self) -> Option<Turn> {
-        self.turns.clone().try_acquire_owned().ok()
-    }
-
-    pub(super) async fn wait_for_turn(&self) -> Option<Turn> {
-        self.turns.clone().acquire_owned().await.ok()
+        StepPlace { load: self.load.clone(), _of_caller: of_caller }
     }
 
     pub fn running(&self) -> usize {
@@ -79,7 +90,7 @@ impl Steps {
 
 impl Drop for StepPlace {
     fn drop(&mut self) {
-        let mut load = lock(&self.0);
+        let mut load = lock(&self.load);
         load.running -= 1;
         if load.running == 0 {
             load.since = Timestamp::now();

@@ -6,13 +6,15 @@ use super::fault::Fault;
 use super::files::with_files;
 use super::reader::Reader;
 use super::repository::{CHANGED, CONTENDED, DUE_SOON, unless_lost};
-use super::runner::launch_unattended;
+use super::runner::{Requester, launch};
 use super::state::Engine;
+use super::turns::{Turns, Work};
 use super::{census, clean_ups, damaged, erasure, peer_cancels, signals, start_up_report, wakes};
 use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
 use crate::store::{Hint, ItemKind, Uuid};
-use futures_util::{StreamExt, stream};
+use crate::task::footprint;
+use futures_util::{FutureExt, StreamExt, stream};
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use tokio::sync::broadcast::{self, error::RecvError};
@@ -28,6 +30,8 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
     background::on_alarm(engine, alarms.peer_cancels.clone(), peer_cancels::pass);
     // An erasure has no time of its own, so each poll looks at it.
     background::on_alarm(engine, Alarm::default(), erasure::pass);
+    let turns = engine.steps.turns.clone();
+    background::spawn(engine, |engine| start_queued(engine, turns));
     background::spawn(engine, start_up_report::log);
     background::spawn(engine, census::repeat);
     if let Some(sharing) = engine.tasks.store.sharing() {
@@ -39,6 +43,22 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
         tokio::spawn(follow_hints(Arc::downgrade(engine), sharing.hints()));
     }
     Ok(())
+}
+
+/// Starts the work that has waited for a turn, as turns come free.
+async fn start_queued(engine: Weak<Engine>, turns: Turns) {
+    let start = async |(turn, work)| {
+        let engine = engine.upgrade()?;
+        // In a tokio task of its own, since an author's `Deserialize` may panic in it.
+        let started = tokio::spawn(async move {
+            match work {
+                Work::Wake(task) => _ = wakes::wake_with(engine, task, Some(turn)).await,
+                Work::CleanUps(key) => _ = clean_ups::start_in_turn(engine, &key, turn).await,
+            }
+        });
+        started.await.ok()
+    };
+    stream::repeat(()).then(|()| turns.next()).for_each_concurrent(BATCH, |next| start(next).map(drop)).await;
 }
 
 async fn settle_cut_off_steps(engine: Arc<Engine>) -> Result<(), Fault> {
@@ -55,14 +75,21 @@ async fn settle(engine: Arc<Engine>, id: Uuid, version: u64) -> Result<()> {
     let engine = &engine;
     let record = match engine.tasks.load(id).await {
         Err(Fault::Damaged(_)) => return damaged::settle(engine, id).await.map(drop),
-        loaded => with_files(engine, loaded?).await?,
+        loaded => loaded?,
     };
-    let Some(running) = record.running().filter(|_| record.version == version) else { return Ok(()) };
+    let Some(running) = record.running().filter(|_| record.version == version).cloned() else { return Ok(()) };
+    let (is_in_log, mut memory) =
+        (running.is_repeatable && running.call.is_none(), engine.memory.reservation(&record.owner));
+    if running.is_repeatable {
+        let in_log = if is_in_log { record.counts.largest_entry } else { 0 };
+        memory.try_grow(footprint::of_step(record.bytes_with_files() + in_log) + footprint::of_context(&record))?;
+    }
+    let record = with_files(engine, record).await?;
     let reader = Reader { store: &*engine.tasks.store, record: &record };
-    let is_in_log = running.is_repeatable && running.call.is_none();
     let last_call = if is_in_log { unless_lost(reader.last_call().await)?.flatten() } else { None };
     let Some(next) = wake::cut_off(&engine.setup, &record, last_call, engine.now()) else { return Ok(()) };
-    if let Some(settled) = launch_unattended(engine, next).await? {
+    let requester = Requester { memory, ..Requester::default() };
+    if let Some(settled) = launch(engine, next, &engine.tasks.hub.watch(id), requester).await? {
         let fate = if settled.state.is_terminal() { "has failed" } else { "runs again" };
         tracing::warn!(task = %id, "the step `{}` was cut off and {fate}", running.step);
     }

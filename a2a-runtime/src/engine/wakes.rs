@@ -6,6 +6,7 @@ use super::fault::Fault;
 use super::files::with_files;
 use super::runner::{Requester, launch};
 use super::state::Engine;
+use super::turns::{Turn, Work};
 use crate::machine::job::stranded_call;
 use crate::machine::wake::{self, Due};
 use crate::protocol::Error;
@@ -16,7 +17,7 @@ use crate::task::signal::SetSignal;
 use crate::task::{footprint, format};
 use std::sync::Arc;
 
-/// A task is still due, and a later pass or another server must wake it. The cause has been logged, or is a limit.
+/// A task is still due, and is woken in its turn, by a later pass or by another server. The cause has been logged, or is a limit.
 pub struct StillDue;
 
 impl<E: Into<Error>> From<E> for StillDue {
@@ -41,10 +42,17 @@ pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
 
 /// Does whatever the time, and the signal that it waits for, mean for a task.
 pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
-    let mut turn = None;
+    if engine.steps.turns.is_queued(&Work::Wake(task)) {
+        return Err(StillDue);
+    }
+    wake_with(engine, task, None).await
+}
+
+/// The same, for a task that may have been given its turn already.
+pub async fn wake_with(engine: Arc<Engine>, task: Uuid, mut turn: Option<Turn>) -> Result<(), StillDue> {
     loop {
         // A shutdown waits for this, so no step is put on record that would then never start.
-        let work = engine.join_work()?;
+        let _work = engine.join_work()?;
         let record = match engine.tasks.load(task).await {
             Err(Fault::Gone(_)) => return Ok(()),
             Err(Fault::Damaged(_)) => return damaged::settle(&engine, task).await?.then_some(()).ok_or(StillDue),
@@ -65,11 +73,8 @@ pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
                 return Err(StillDue);
             }
         };
-        turn = turn.or_else(|| next.job.as_ref().and_then(|_| engine.steps.take_turn()));
         if next.job.is_some() && turn.is_none() {
-            drop((next, record, memory, work));
-            turn = engine.steps.wait_for_turn().await;
-            continue;
+            turn = Some(engine.steps.turns.take_or_queue(&record.owner, Work::Wake(task)).ok_or(StillDue)?);
         }
         if next.job.as_ref().is_some_and(|job| job.terms.takes_context) {
             memory.try_grow(memory.bytes() + footprint::of_context(&record))?;

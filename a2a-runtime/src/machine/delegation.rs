@@ -115,7 +115,7 @@ pub(super) fn advance(setup: &Setup, next: &mut Transition, mut call: Call, on_e
         _ if is_over => {
             call.delegation = None;
             if let Some(Ok(job)) = may_go_on.then(|| Job::of_stored_method(setup, call.clone())).flatten() {
-                return begin_step(setup, next, job, next.change.now.new_id(), None);
+                return begin_step(setup, next, job, call.effect(next.change.now), None);
             }
             // The results came first, so they go on even if the deadline passes before the task is woken.
             now.min(expires)

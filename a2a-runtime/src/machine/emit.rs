@@ -8,7 +8,7 @@ use crate::protocol::json::{self, check_keys, check_object};
 use crate::protocol::{Failure, Part};
 use crate::task::call::Call;
 use crate::task::entry::{Entry, Json};
-use crate::task::record::OUTPUT;
+use crate::task::spans::OUTPUT;
 
 /// Adds what the step of this call has emitted. If that cannot be kept, it fails the task and returns `false`.
 #[must_use]

@@ -59,7 +59,7 @@ impl Terms {
 pub struct Ran {
     pub call: Arc<Call>,
     pub terms: Terms,
-    /// Whether its server would run another. One that is shutting down leaves that in the store.
+    /// Whether its server would run another. One that is shutting down, or short of memory, leaves that in the store.
     pub may_go_on: bool,
 }
 

@@ -10,9 +10,10 @@ use crate::agent::caller::Who;
 use crate::agent::contract::{OutputKind, Takes};
 use crate::agent::keys::AnswerType;
 use crate::agent::step::{Onward, Until, Wait};
-use crate::protocol::{Failure, File, Metadata, Outcome, PauseKind, Timestamp};
+use crate::protocol::{Failure, File, Metadata, Outcome, PauseKind};
 use crate::task::call::Call;
 use crate::task::change::Change;
+use crate::task::ids::following_id;
 use serde_json::Value;
 
 /// With the word before it in a task's head, the longest scope or id still fits a store's index.
@@ -31,7 +32,7 @@ pub fn go_on_later(
     }
     let (shown, status) = (onward.shown.drain(..).collect::<Result<Vec<_>, _>>(), onward.status.take());
     let (call, deadline) =
-        stored_calls(setup, ran, &until, onward, next.change.now.time).map_err(|cause| next.internal(cause))?;
+        stored_calls(setup, ran, &until, onward, &next.change).map_err(|cause| next.internal(cause))?;
     let shown = shown.map_err(|cause| next.internal(format!("a value cannot be shown as JSON: {cause}")))?;
     count_attached(setup, &mut next.change, &shown)?;
     let answer_type = setup.catalog.callable(&call.target).map(|resume| resume.method.answer_type);
@@ -71,7 +72,7 @@ fn stored_calls(
     ran: &Ran,
     until: &Until<Value>,
     onward: Onward,
-    now: Timestamp,
+    change: &Change,
 ) -> Result<(Call, Option<Expiry>), String> {
     let takes = match until {
         Until::Wait(Wait::Signal(_)) => Takes::Signal,
@@ -81,6 +82,8 @@ fn stored_calls(
         _ => Takes::Answer,
     };
     let mut call = stored_call(setup, onward.to, takes, &ran.call)?;
+    let plan = |is_deadline| change.record.running().map(|step| following_id(&setup.secret, step.effect, is_deadline));
+    call.planned_effect = if takes == Takes::Answer { None } else { plan(false) };
     (call.who, call.except) = (onward.who.or(onward.relay), onward.except);
     call.except.sort_unstable();
     call.except.dedup();
@@ -97,7 +100,8 @@ fn stored_calls(
         _ => {}
     }
     let deadline = onward.deadline.map(|(after, to)| {
-        stored_call(setup, to, Takes::Nothing, &ran.call).map(|call| Expiry { at: now + after, call: Some(call) })
+        let call = Call { planned_effect: plan(true), ..stored_call(setup, to, Takes::Nothing, &ran.call)? };
+        Ok::<_, String>(Expiry { at: change.now.time + after, call: Some(call) })
     });
     Ok((call, deadline.transpose()?))
 }

@@ -9,7 +9,7 @@ use crate::store::Edit;
 use crate::task::call::Call;
 use crate::task::change::Change;
 use crate::task::delegation::{Leg, LegState};
-use crate::task::record::OUTPUT;
+use crate::task::spans::OUTPUT;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +24,7 @@ const LONGEST_REMARK: usize = 1000;
 const LONGEST_ID: usize = 1024;
 /// The most that is kept of a failure's message, and of its data.
 const LARGEST_FAILURE: usize = 16 << 10;
+pub const TOO_LARGE_TOGETHER: &str = "The peers' replies are too large to keep together.";
 
 /// What came of calling a peer for one leg.
 #[derive(Clone, Debug)]
@@ -170,7 +171,7 @@ impl Visited<'_> {
     /// Enters a state with what the peer has sent, if there is room for that.
     fn keep(&mut self, state: LegState, slot: Value) -> bool {
         let Some(left) = self.room.checked_sub(json::to_text(&slot).len() as u64) else {
-            self.give_up(PeerErrorKind::Unreadable, "The peers' replies are too large to keep together.".into());
+            self.give_up(PeerErrorKind::Unreadable, TOO_LARGE_TOGETHER.into());
             return false;
         };
         *self.room = left;

@@ -39,7 +39,8 @@ pub fn wait(
     if may_begin && trigger == Trigger::Time(now) {
         let job = Job::of_stored_method(setup, call).and_then(Result::ok);
         let job = job.ok_or_else(|| next.internal("a state that was just stored does not load"))?;
-        begin_step(setup, next, job, next.change.now.new_id(), None);
+        let effect = job.call.effect(next.change.now);
+        begin_step(setup, next, job, effect, None);
         return Ok(());
     }
     let (kind, from, default_status) = match trigger {

@@ -81,7 +81,7 @@ fn go_on(setup: &Setup, record: &Record, call: Call, now: Now) -> Option<Transit
     let (job, mut next) = (Job::of_stored(setup, record, call)?.ok()?, Transition::from(Change::after(record, now)));
     // If the task has a delegation, this call is that of its deadline.
     next.change.cancel_peers();
-    let effect = job.call.own_effect.unwrap_or_else(|| now.new_id());
+    let effect = job.call.effect(now);
     begin_step(setup, &mut next, job, effect, None);
     Some(next)
 }

@@ -4,7 +4,6 @@ use super::interface::{Item, ModelError, ModelLoop, Preview, Prompt, Tool, ToolC
 use crate::agent::card::shortened;
 use crate::agent::context::Context;
 use crate::agent::contract::{Contract, Skill};
-use crate::agent::port::EarlierTask;
 use crate::agent::step::Ending;
 use crate::causes::causes;
 use crate::machine::step::Ended;
@@ -14,23 +13,28 @@ use crate::task::entry::Entry;
 use crate::task::files;
 use crate::task::format::Unreadable;
 use crate::task::log::OpenLog;
-use crate::task::record::OUTPUT;
+use crate::task::spans::OUTPUT;
 use crate::task::transcript::{ModelCall, ModelTurn};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::Value;
 use std::time::Duration;
 
-const RECENT_TASKS: usize = 10;
+pub const RECENT_TASKS: usize = 10;
 const LONGEST_RECENT_TEXT: usize = 4000;
 const MOST_CALLS: usize = 64;
 /// A provider that asks for a longer wait gets a pause instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// `calls` are the entries of the task's log that hold its turns and their results.
-pub async fn take(settings: &ModelLoop, contract: &Contract, context: &Context, calls: &OpenLog) -> Ended {
+/// `transcript` begins with the earlier exchanges. `calls` are the entries of the task's log that hold its turns and their
+/// results.
+pub async fn take(
+    settings: &ModelLoop,
+    contract: &Contract,
+    context: &Context,
+    mut transcript: Vec<Item>,
+    calls: &OpenLog,
+) -> Ended {
     let internal = |cause: String| Ended::Method(Ending::Internal(cause));
-    let Ok(recent) = context.latest_tasks(RECENT_TASKS).await else { return Ended::ModelUnavailable };
-    let mut transcript: Vec<_> = recent.iter().rev().filter_map(exchange).flatten().collect();
     transcript.push(Item::User(said(context.message())));
     if let Err(cause) = add_turns(&mut transcript, calls) {
         return internal(cause.to_string());
@@ -125,19 +129,16 @@ fn said(message: &Message) -> String {
 }
 
 /// What a finished task was asked, and what came of it.
-fn exchange(earlier: &EarlierTask) -> Option<[Item; 2]> {
-    let outcome = match earlier.output.clone() {
+pub fn exchange(asked: Option<Message>, output: Option<Value>, failure: Option<Failure>) -> Option<[Item; 2]> {
+    let outcome = match output {
         Some(Value::String(text)) => text,
         Some(mut output) => {
             files::describe(&mut output);
             output.to_string()
         }
-        None => earlier.task.failure()?.message,
+        None => failure?.message,
     };
-    let (asked, text) = (
-        shortened(&said(earlier.task.history.first()?), LONGEST_RECENT_TEXT),
-        shortened(&outcome, LONGEST_RECENT_TEXT),
-    );
+    let (asked, text) = (shortened(&said(&asked?), LONGEST_RECENT_TEXT), shortened(&outcome, LONGEST_RECENT_TEXT));
     // Providers refuse an empty message.
     (!asked.trim().is_empty() && !text.trim().is_empty())
         .then(|| [Item::User(asked), Item::Model(Turn { text, ..Turn::default() })])

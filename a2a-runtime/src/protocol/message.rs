@@ -207,6 +207,16 @@ impl Part {
         if let Content::Text(text) = &self.content { Some(text) } else { None }
     }
 
+    /// About how many bytes it holds.
+    pub(crate) fn size(&self) -> u64 {
+        let content = match &self.content {
+            Content::Text(text) | Content::Url(text) => text.len(),
+            Content::Raw(bytes) => bytes.len(),
+            Content::Data(data) => super::json::to_text(data).len(),
+        };
+        (content + if self.metadata.is_empty() { 0 } else { super::json::to_text(&self.metadata).len() }) as u64
+    }
+
     /// The value of a data part.
     pub fn as_data(&self) -> Option<&Value> {
         if let Content::Data(data) = &self.content { Some(data) } else { None }

@@ -15,7 +15,7 @@ use crate::protocol::json::{read, reader};
 use crate::protocol::{
     Configuration, Error, ErrorKind, Message, Metadata, PushConfig, SendRequest, TaskRequest, spelling,
 };
-use crate::task::snapshot::Snapshot;
+use crate::task::snapshot::{Snapshot, View};
 use futures_util::FutureExt;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -194,7 +194,8 @@ async fn dispatch(app: &App, call: Invocation<'_>, request: &mut Parts) -> Resul
             return Box::pin(operations::send_streaming(engine, origin, memory, send)).await.map(Answer::Stream);
         }
         Operation::Subscribe => {
-            return Box::pin(operations::subscribe(engine, &actor, memory, params.parse()?)).await.map(Answer::Stream);
+            let events = operations::subscribe(engine, &actor, memory, params.parse()?, View::WHOLE);
+            return Box::pin(events).await.map(Answer::Stream);
         }
         Operation::Get => {
             Output::Task(Box::pin(operations::get(engine, &actor, memory, params.parse()?)).await?.into())

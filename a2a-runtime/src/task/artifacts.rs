@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, OutputParts};
 use super::format::Unreadable;
-use super::record::OUTPUT;
+use super::spans::OUTPUT;
 use crate::protocol::{Artifact, Content, File, Part};
 use serde::Serialize;
 use serde_json::Value;
@@ -43,6 +43,17 @@ impl Artifacts {
 
     fn place_of(&self, id: &str) -> Option<usize> {
         if self.list.first()?.artifact_id == id { Some(0) } else { self.places.get(id).copied() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    /// Sorts them by a number for each. Nothing can be added afterwards.
+    pub fn sort_by(&mut self, ranks: Vec<u64>) {
+        let mut ranked: Vec<_> = ranks.into_iter().zip(self.list.drain(..)).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        self.list.extend(ranked.into_iter().map(|(_, artifact)| artifact));
     }
 
     pub fn is_left_out(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::delegation::Delegation;
 use super::field;
+use super::ids::Now;
 use crate::agent::caller::Who;
 use crate::agent::contract::Takes;
 use crate::protocol::{Metadata, Stage, Timestamp};
@@ -55,6 +56,10 @@ pub struct Call {
     /// For a `transient` skill, this stands in place of its arguments. It can run only once an answer has brought them.
     #[cbor(n(14), with = "minicbor::bytes")]
     pub arguments_digest: Option<[u8; 32]>,
+    /// The effect id for its first run, if that needs no answer. It follows from that of the step before, so a task
+    /// that is restored from a backup arrives at the same ids again.
+    #[cbor(n(15), with = "field")]
+    pub planned_effect: Option<Uuid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -67,6 +72,9 @@ pub struct FilePlace {
     /// Its entry in the log.
     #[n(2)]
     pub position: u64,
+    /// Set if the entry is the JSON of a peer's result, not the base64 of a file.
+    #[n(3)]
+    pub is_json: Option<bool>,
 }
 
 impl Call {
@@ -87,7 +95,13 @@ impl Call {
             except: Vec::new(),
             delegation: None,
             arguments_digest: None,
+            planned_effect: None,
         }
+    }
+
+    /// The effect id under which it runs if no answer has let it go on.
+    pub fn effect(&self, now: Now) -> Uuid {
+        self.own_effect.or(self.planned_effect).unwrap_or_else(|| now.new_id())
     }
 }
 

@@ -17,7 +17,12 @@ pub fn of_call(bytes: u64) -> u64 {
     bytes.saturating_mul(COPIES_IN_A_CALL)
 }
 
-/// The same for JSON that has been read. Each object and value takes far more memory than its text.
+/// The part of that which the call's step keeps.
+pub fn of_step(bytes: u64) -> u64 {
+    of_call(bytes) / 2
+}
+
+/// As [`of_call`], for JSON that has been read. Each object and value takes far more memory than its text.
 pub fn of_json(json: &[u8]) -> u64 {
     const OBJECT: u64 = 2000;
     const VALUE: u64 = 100;
@@ -34,6 +39,12 @@ pub fn of_snapshot(record: &Record, view: View) -> u64 {
     let evidence = if view.evidence { u64::from(counts.evidence) * EVIDENCE_ITEM } else { 0 };
     let artifacts = if view.artifacts { counts.shown_artifact_bytes } else { 0 };
     (record.body_bytes + history + evidence + artifacts).saturating_mul(COPIES_IN_A_READ)
+}
+
+/// For reading any one entry of the log.
+#[cfg(feature = "model")]
+pub fn of_entry(record: &Record) -> u64 {
+    record.counts.largest_entry * COPIES_IN_A_READ
 }
 
 /// For one read of up to so many pages of the log, from a position on.

@@ -9,12 +9,13 @@ use super::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use super::field::Field;
 use super::files::StoredFile;
 use super::format;
-use super::ids::{arguments_digest, clean_up_id, leg_id, message_digest, receipt_key};
+use super::ids::{arguments_digest, clean_up_id, following_id, leg_id, message_digest, receipt_key};
 use super::log::{Log, OpenLog, paginate};
 use super::phase::{Paused, Phase, Running, Trigger, Waiting};
 use super::record::{Counts, Positions, Record};
 use super::signal::SetSignal;
 use super::snapshot::{Snapshot, View};
+use super::spans::Span;
 use super::subscription::Subscription;
 use super::transcript::{LoopState, ModelCall, ModelTurn};
 use crate::agent::abandoned::Why;
@@ -67,7 +68,7 @@ fn call() -> Call {
         unsettled_charge: Some(ID),
         own_effect: Some(Uuid::max()),
         takes: Takes::Signal,
-        files: vec![FilePlace { is_in_answer: true, pointer: "/f/raw".into(), position: 4 }],
+        files: vec![FilePlace { is_in_answer: true, pointer: "/f/raw".into(), position: 4, is_json: None }],
         who: Some(Who::id("m")),
         except: vec!["x".into()],
         retries: Some(Retries { failures: 2, until: time() }),
@@ -168,7 +169,14 @@ fn record() -> Record {
             depth: 2,
             attached_bytes: 11,
         },
-        positions: Positions { end: 9, last_status: 1, artifacts_from: 2, lane_ends: vec![3, 4], last_output: Some(5) },
+        positions: Positions {
+            end: 9,
+            last_status: 1,
+            artifacts_from: 2,
+            lane_ends: vec![3, 4],
+            last_output: Some(5),
+            artifact_spans: None,
+        },
         output_modes: vec!["text/plain".into()],
         last_grant: Some(time()),
         progress: Some("{}".into()),
@@ -293,6 +301,11 @@ fn rows_pages_and_items_have_their_bytes() {
     assert_pinned("PeerCancel(key)", &leg().cancel_item(ID, time()).unwrap().key);
     assert_pinned("receipt_key", &receipt_key(&[1; 32], b"digest"));
     assert_pinned("arguments_digest", &arguments_digest(&[1; 32], ID, &json!({"b": 1, "a": 2})));
+    pin("Call(planned_effect)", Call { planned_effect: Some(ID), ..Call::new(Target::Model, json!({}), 0) });
+    pin("FilePlace(is_json)", FilePlace { is_json: Some(true), ..call().files[0].clone() });
+    let artifact_spans = Some(vec![Span { first: 1, ..Span::new(Some("a"), 2, 3, 4) }]);
+    pin("Positions(artifact_spans)", Positions { artifact_spans, ..Positions::default() });
+    assert_pinned("following_id", following_id(&[1; 32], ID, true).as_bytes());
     assert_pinned("leg_id", leg_id(ID, 1).as_bytes());
     let parts = vec![Part::text("t"), Part::data(json!({"b": [1, "x"], "a": null})).typed("a/b")];
     assert_pinned(

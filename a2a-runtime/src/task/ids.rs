@@ -99,6 +99,16 @@ pub fn leg_id(step: Uuid, place: usize) -> Uuid {
     hash.into_uuid()
 }
 
+/// The effect id of the step that follows this one with no answer, or of its deadline's. Without the secret, it cannot
+/// be told from the earlier id.
+pub fn following_id(secret: &[u8; 32], step: Uuid, is_deadline: bool) -> Uuid {
+    let mut hash = Canonical(Sha256::new());
+    hash.bytes(b's', secret);
+    hash.bytes(b'n', step);
+    hash.header(b'#', is_deadline.into());
+    hash.into_uuid()
+}
+
 /// Each piece has a tag and a length, so that no two inputs run together alike.
 struct Canonical(Sha256);
 

@@ -95,6 +95,11 @@ impl Log {
         Self::read(format::open(&page.body)?)
     }
 
+    /// The same frames in memory of their own, so that they keep no larger body alive.
+    pub(super) fn copied(&self) -> Self {
+        Self(Bytes::copy_from_slice(&self.0))
+    }
+
     /// A log whose frames stand at the end of `body`, and take up `length` bytes of it.
     pub(super) fn at_end_of(body: &Bytes, length: usize) -> Self {
         Self(body.slice(body.len() - length..))

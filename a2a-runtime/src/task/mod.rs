@@ -31,5 +31,6 @@ pub mod record;
 pub mod replay;
 pub mod signal;
 pub mod snapshot;
+pub mod spans;
 pub mod subscription;
 pub mod transcript;

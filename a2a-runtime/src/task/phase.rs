@@ -6,6 +6,7 @@ use super::field;
 use crate::agent::caller::{Caller, Who};
 use crate::protocol::{PauseKind, Stage, Timestamp};
 use minicbor::{Decode, Encode};
+use serde_json::Value;
 use std::sync::Arc;
 use uuid::Uuid;
 
@@ -188,6 +189,22 @@ impl Phase {
             }
         };
         call.into_iter().chain(on_expiry)
+    }
+
+    /// The same phase, with calls that only name their methods.
+    pub(super) fn without_contents(&self) -> Self {
+        let empty = |call: &Call| Call::new(call.target.clone(), Value::Null, call.message);
+        match self {
+            Self::Ended => Self::Ended,
+            Self::Running(running) => Self::Running(Running { call: None, on_expiry: None, ..running.clone() }),
+            Self::Paused(paused) => Self::Paused(
+                Paused { call: empty(&paused.call), who: paused.who.clone(), on_expiry: None, ..**paused }.into(),
+            ),
+            Self::Waiting(waiting) => {
+                let (call, trigger) = (empty(&waiting.call), waiting.trigger.clone());
+                Self::Waiting(Waiting { call, trigger, on_expiry: None, ..**waiting }.into())
+            }
+        }
     }
 
     /// The key of the signal that the task waits for.

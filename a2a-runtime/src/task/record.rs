@@ -1,12 +1,13 @@
 //! A task's row: where it stands, and the newest entries of its log.
 
 use super::approvers::{PastAnswer, ShutOut};
-use super::entry::{Entry, Lane, OutputParts};
+use super::entry::{Entry, Lane};
 use super::field;
 use super::files::StoredFile;
 use super::format::{self, Unreadable};
 use super::log::{Log, OpenLog};
 use super::phase::{Paused, Phase, Running};
+use super::spans::{self, Effect, OUTPUT, Span};
 use super::transcript::LoopState;
 use crate::agent::caller::{Answerer, Caller, Who};
 use crate::protocol::{TaskState, Timestamp};
@@ -19,6 +20,7 @@ use uuid::Uuid;
 /// What most records take beside their tail.
 const ROOM: usize = 160;
 const ROOM_WITH_A_CALL: usize = 640;
+const LARGEST_FOLLOWED: u64 = 8 << 10;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Record {
@@ -146,6 +148,9 @@ pub struct Positions {
     /// The last result or draft.
     #[n(4)]
     pub last_output: Option<u64>,
+    /// Set once the task has an artifact beside its output.
+    #[n(5)]
+    pub artifact_spans: Option<Vec<Span>>,
 }
 
 impl Positions {
@@ -236,25 +241,46 @@ impl Record {
         counts.largest_entry = counts.largest_entry.max(weight);
         match entry {
             Entry::Status { .. } => positions.last_status = positions.end,
-            Entry::Chunk { name: OUTPUT, append: true, .. } => {}
-            Entry::Output { parts: OutputParts::None, .. } => positions.last_output = Some(positions.end),
-            Entry::Chunk { name: OUTPUT, .. } | Entry::Output { .. } => {
-                if matches!(entry, Entry::Output { .. }) {
-                    positions.last_output = Some(positions.end);
-                }
-                if !counts.has_other_artifacts {
-                    (positions.artifacts_from, counts.shown_artifact_bytes) = (positions.end, 0);
-                }
-                counts.has_output = true;
-            }
-            Entry::Chunk { .. } | Entry::FailureArtifact(_) => counts.has_other_artifacts = true,
+            Entry::Output { .. } => positions.last_output = Some(positions.end),
             _ => {}
         }
-        match entry.lane() {
-            Lane::Artifacts => counts.shown_artifact_bytes += weight,
-            _ => counts.history_bytes += weight,
+        match (Effect::of(entry), entry.lane()) {
+            (Some(effect), _) => self.count_artifact(&effect, weight),
+            (None, Lane::Artifacts) => counts.shown_artifact_bytes += weight,
+            (None, _) => counts.history_bytes += weight,
         }
-        positions.end += 1;
+        self.positions.end += 1;
+    }
+
+    fn count_artifact(&mut self, effect: &Effect, weight: u64) {
+        let (Self { counts, positions, .. }, is_output) = (self, effect.name == Some(OUTPUT));
+        if is_output && !counts.has_other_artifacts {
+            if effect.replaces {
+                (positions.artifacts_from, counts.shown_artifact_bytes) = (positions.end, 0);
+            }
+            counts.shown_artifact_bytes += weight;
+        } else {
+            let spans = positions.artifact_spans.get_or_insert_with(|| {
+                let name = (!counts.has_other_artifacts).then_some(OUTPUT);
+                let so_far = Span::new(name, positions.artifacts_from, positions.end, counts.shown_artifact_bytes);
+                Vec::from_iter((counts.has_output || counts.has_other_artifacts).then_some(so_far))
+            });
+            spans::add(spans, effect, positions.end, weight);
+            counts.shown_artifact_bytes = spans.iter().map(|span| span.bytes).sum();
+        }
+        counts.has_output |= is_output && effect.replaces;
+        counts.has_other_artifacts |= !is_output;
+    }
+
+    /// For those who only follow the task, perhaps for weeks and with no memory reserved. A large record loses what its
+    /// calls hold, so it can no longer be changed or run.
+    pub fn for_followers(self: &Arc<Self>) -> Arc<Self> {
+        if self.body_bytes <= LARGEST_FOLLOWED {
+            return self.clone();
+        }
+        let (phase, tail) = (self.phase.without_contents(), self.tail.copied());
+        let body_bytes = (tail.bytes().len() + self.progress.as_ref().map_or(0, String::len)) as u64;
+        Arc::new(Self { phase, tail, body_bytes, model: None, ..Self::clone(self) })
     }
 
     /// To the millisecond, as its id says.
@@ -319,9 +345,6 @@ impl Record {
         }
     }
 }
-
-/// The name of the artifact that holds a skill's result.
-pub const OUTPUT: &str = "output";
 
 /// The [`Head::waits_for`] of a task that waits for a holder of this scope.
 pub fn scope_key(scope: &str) -> Vec<u8> {

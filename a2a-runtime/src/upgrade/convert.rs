@@ -8,7 +8,7 @@ use crate::store::{Bytes, ItemKind, Uuid};
 use crate::task::call::{Call, Target};
 use crate::task::entry::{Entry, EvidenceEntry, Json, OutputParts};
 use crate::task::format::{self, Unreadable};
-use crate::task::log::OpenLog;
+use crate::task::log::{Frame, OpenLog};
 use crate::task::phase::{Paused, Phase, Running};
 use crate::task::record::{Counts, Record};
 use crate::task::subscription::Subscription;
@@ -236,9 +236,9 @@ fn model_call(old::ToolCall { id, name, arguments }: old::ToolCall) -> ModelCall
 
 impl Task {
     /// Takes every entry of the log in order, to learn what format 1 did not keep in the record.
-    pub fn add(&mut self, position: u64, entry: &Entry) -> Result<(), Unreadable> {
-        self.record.positions.end = position;
-        self.record.count(entry, 0);
+    pub fn add(&mut self, frame: &Frame, entry: &Entry) -> Result<(), Unreadable> {
+        self.record.positions.end = frame.position;
+        self.record.count(entry, frame.weight());
         match entry {
             Entry::Evidence(EvidenceEntry { stage, outcome, effect, by, .. }) => {
                 self.has_been_answered_by_another |=
@@ -291,4 +291,28 @@ pub fn item(kind: ItemKind, body: &[u8]) -> Result<Bytes, Unreadable> {
     let (failing_since, failures) = failing.unzip();
     let subscription = Subscription::new(config, "", v0_3, position);
     Ok(format::encode(&Subscription { owner: None, failing_since, failures: failures.unwrap_or(0), ..subscription }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::footprint;
+    use crate::task::snapshot::View;
+
+    #[test]
+    fn a_read_of_an_upgraded_task_reserves_memory_for_its_artifacts() {
+        let record = Record::new(Uuid::max(), Caller::anonymous(), "context".into());
+        let mut task = Task {
+            record,
+            history_bytes: 0,
+            last_started: None,
+            last_asked_for_review: false,
+            has_been_answered_by_another: false,
+        };
+        let (part, mut log) = ("x".repeat(1 << 20), OpenLog::default());
+        let chunk = Entry::Chunk { name: "a", part: Json(&part), append: false, last: true };
+        log.push(0, &chunk);
+        task.add(&log.frames().next().unwrap(), &chunk).unwrap();
+        assert!(footprint::of_snapshot(&task.finish(1), View::WHOLE) > 3 << 20);
+    }
 }

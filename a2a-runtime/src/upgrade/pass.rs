@@ -144,7 +144,7 @@ fn convert_page(task: Uuid, old: &Page, write: &mut Write) -> std::result::Resul
 
 fn add_in_order(task: &mut convert::Task, mut frames: Vec<Frame>) -> std::result::Result<(), Unreadable> {
     frames.sort_by_key(|frame| frame.position);
-    frames.iter().try_for_each(|frame| frame.entry()?.map_or(Ok(()), |entry| task.add(frame.position, &entry)))
+    frames.iter().try_for_each(|frame| frame.entry()?.map_or(Ok(()), |entry| task.add(frame, &entry)))
 }
 
 fn receipt_edits(task: Uuid, entries: &Entries) -> impl Iterator<Item = Edit> {

@@ -2,14 +2,26 @@
 
 use crate::common::*;
 use a2a_runtime::Limits;
+use a2a_runtime::client::Connection;
+use a2a_tests::mcp::Mcp;
+use a2a_tests::probe::PEER;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 
 const MIB: u64 = 1 << 20;
 
 async fn budgeted(in_all: u64, per_caller: u64) -> Client {
+    serve(with_budget(Server::new(Probe::default()), in_all, per_caller)).await.0
+}
+
+fn with_budget(server: Server, in_all: u64, per_caller: u64) -> Server {
     let limits = Limits { memory_bytes: in_all * MIB, memory_bytes_per_caller: per_caller * MIB, ..Limits::default() };
-    serve(Server::new(Probe::default()).authenticator(tokens()).limits(limits)).await.0
+    server.authenticator(tokens()).limits(limits)
+}
+
+/// Holds all that one piece of work may of the share of `a`, until it is dropped.
+async fn hog(client: &Client) -> TcpStream {
+    left_hanging(client, "content-length: 10000000\r\nexpect: 100-continue", "").await
 }
 
 fn bulk(mebibytes: u32) -> Value {
@@ -67,7 +79,7 @@ async fn a_reply_that_is_never_read_holds_up_only_the_large_calls_of_its_own_cal
 #[tokio::test]
 async fn a_body_counts_from_when_its_length_is_known() {
     let client = budgeted(4, 4).await;
-    let unsent = left_hanging(&client, "content-length: 10000000\r\nexpect: 100-continue", "").await;
+    let unsent = hog(&client).await;
     let statuses = join_all(["a", "b"].map(async |name| status_of(&client.caller(name), text(&large_text())).await));
     assert_eq!(statuses.await, [429, 503]);
     drop(unsent);
@@ -117,4 +129,77 @@ async fn a_page_ends_early_rather_than_wait_and_the_next_pages_have_the_rest() {
         token = page["nextPageToken"].take();
     }
     assert_eq!((pages.len(), pages.concat()), (3, sent));
+}
+
+#[tokio::test]
+async fn a_clean_up_waits_until_there_is_room_for_its_call() {
+    let (effects, client, handle) = with_handle(|server| with_budget(server, 8, 4)).await;
+    let params = json!({"message": skill("reserve", json!({"then": "ask"})), "metadata": {"file": large_text()}});
+    let paused = client.caller("a").result("SendMessage", params).await["task"].take();
+    let hog = hog(&client).await;
+    client.caller("a").on("CancelTask", &paused).await;
+    handle.advance(SECOND).await.unwrap();
+    assert_eq!(effects.words(), ["reserve"]);
+    drop(hog);
+    eventually("the clean-up", async || (effects.words() == ["reserve", "undo"]).then_some(())).await;
+}
+
+struct Historian;
+
+#[a2a_agent]
+impl Historian {
+    /// Reads its history in the second step after a wait.
+    #[skill]
+    fn read(&self) -> Step<usize> {
+        HistorianContinuation::woke().after(SECOND)
+    }
+
+    #[resume]
+    fn woke(&self) -> Step<usize> {
+        HistorianContinuation::count().now()
+    }
+
+    #[resume]
+    fn count(&self, cx: &Context) -> usize {
+        cx.history().len()
+    }
+}
+
+#[tokio::test]
+async fn a_step_that_would_follow_at_once_waits_until_there_is_room_for_its_history() {
+    let (client, handle) = serve(with_budget(Server::new(Historian).clock(ManualClock::new()), 8, 4)).await;
+    let a = client.caller("a");
+    let task = waiting(&a, call("read").with("metadata", json!({"file": large_text().repeat(4)}))).await;
+    let hog = hog(&client).await;
+    handle.advance(SECOND).await.unwrap();
+    let evidence = json!(handle.get(task["id"].string()).await.unwrap()).evidence();
+    assert_eq!(evidence, ["run started", "run ok"].repeat(2));
+    drop(hog);
+    assert_eq!(a.until(&task, "COMPLETED").await.output().trim(), "1");
+}
+
+#[tokio::test]
+async fn the_result_of_a_peer_goes_to_its_method_only_once_there_is_room() {
+    let (peer, _) = serve(Server::new(Probe::default())).await;
+    let peer = Connection::discover_later(&peer.base).unwrap();
+    let (_, client, handle) = with_handle(|server| with_budget(server.peer(PEER, peer), 8, 4)).await;
+    let (a, hog) = (client.caller("a"), hog(&client).await);
+    let task = a.start(relay(json!({"skill": "bulk", "mebibytes": 1}))).await;
+    handle.advance(10 * SECOND).await.unwrap();
+    assert_eq!(json!(handle.get(task["id"].string()).await.unwrap()).state(), "WORKING");
+    drop(hog);
+    let is_done = async || {
+        handle.advance(10 * SECOND).await.unwrap();
+        (a.get(&task).await.state() == "COMPLETED").then_some(())
+    };
+    eventually("the result", is_done).await;
+}
+
+#[tokio::test]
+async fn a_cancel_over_mcp_needs_no_room_for_the_task_that_it_does_not_send() {
+    let client = serve(with_budget(Server::new(Probe::default()).mcp(), 8, 4)).await.0.caller("a");
+    let task = client.send(call("greet").with("metadata", json!({"file": large_text().repeat(2)}))).await;
+    let _hog = hog(&client).await;
+    let reply = Mcp::new(&client).caller("a").with_tasks().rpc("tasks/cancel", json!({"taskId": task["id"]})).await;
+    assert!(reply.get("result").is_some(), "{reply}");
 }

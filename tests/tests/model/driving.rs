@@ -1,6 +1,6 @@
 use crate::Desk;
 use a2a_runtime::model::{Item, Model, ModelError, ModelLoop, Preview, Prompt, ToolCall, Turn};
-use a2a_runtime::{Allowance, Server, async_trait};
+use a2a_runtime::{Allowance, Limits, Server, async_trait};
 use a2a_tests::client::*;
 use a2a_tests::probe::{Probe, tokens};
 use a2a_tests::{eventually, serve, serve_as_set};
@@ -261,6 +261,18 @@ async fn the_model_is_chosen_for_each_caller_and_sees_only_that_callers_recent_t
         [user("First."), Item::Model(says("One.").unwrap()), user("Second.")]
     );
     assert_eq!(scripts[1].last_prompt().transcript, [user("Mine.")]);
+}
+
+#[tokio::test]
+async fn recent_turns_reach_the_model_however_large_their_tasks_are_together() {
+    let (script, large) = (Script::new(Vec::from_iter((0..7).map(|_| says("Yes.")))), "x".repeat(300_000));
+    let limits = Limits { memory_bytes_per_caller: 4 << 20, ..Limits::default() };
+    let server = Server::new(Desk::default()).model(ModelLoop::new(script.clone())).authenticator(tokens());
+    let client = serve(server.limits(limits)).await.0.caller("a");
+    for _ in 0..7 {
+        assert_eq!(client.send(text(&large).with("contextId", "talk")).await.output(), "Yes.");
+    }
+    assert_eq!(script.last_prompt().transcript.len(), 2 * 6 + 1);
 }
 
 #[tokio::test]

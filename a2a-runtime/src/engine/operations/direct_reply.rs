@@ -24,7 +24,7 @@ pub async fn run(
     sending: &Sending,
     extensions: http::Extensions,
 ) -> Result<Ended> {
-    let (step_place, (skill, callable)) = (engine.steps.admit()?, engine.setup.catalog.skill_at(place));
+    let (step_place, (skill, callable)) = (engine.steps.admit(&draft.owner)?, engine.setup.catalog.skill_at(place));
     let message = Arc::new(sending.message.clone());
     let (only, effect, began) = (message.clone(), engine.now().new_id(), Instant::now());
     let facts = Facts {

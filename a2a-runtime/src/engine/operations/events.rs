@@ -47,33 +47,34 @@ struct Cursor {
     _hold: Option<Hold>,
 }
 
+/// `view` is that of the opening snapshot.
 pub async fn subscribe(
     engine: &Arc<Engine>,
     actor: &Actor,
     memory: &mut Reservation,
     request: TaskRequest,
+    view: View,
 ) -> Result<Events> {
     check_tenant(request.tenant.as_ref())?;
     let id = task_id(engine, "id", &request.id)?;
     let (hold, watch) = (engine.quotas.admit_stream(actor, &engine.setup.limits)?, engine.tasks.hub.watch(id));
     let actor = &actor.overseeing(&engine.setup);
-    let footprint =
-        |record: &Record| actor.check_controls(record).map(|()| footprint::of_snapshot(record, View::WHOLE));
+    let footprint = |record: &Record| actor.check_controls(record).map(|()| footprint::of_snapshot(record, view));
     let record = engine.tasks.load_within(id, memory, footprint).await?;
     if record.state.is_terminal() {
         let state = record.state.as_str();
         return Err(ErrorKind::Unsupported
             .because(format!("The task has ended in {state}, so nothing follows. Get it instead.")));
     }
-    // The hub's copy, so that all who follow a task share one.
-    watch.publish(&record);
-    let record = watch.latest().filter(|latest| latest.version == record.version).unwrap_or(record);
     let overview = match actor {
         Actor::Operator(_) => Some(json!(overviews::of(engine, &record).await?)),
         _ => None,
     };
+    // The hub's copy, so that all who follow a task share one.
+    watch.publish(&record);
+    let record = watch.latest().filter(|latest| latest.version == record.version).unwrap_or(record);
     let mut events =
-        Events::open(engine, record, watch, Purpose::Subscription, View::WHOLE, hold, std::mem::take(memory)).await?;
+        Events::open(engine, record, watch, Purpose::Subscription, view, hold, std::mem::take(memory)).await?;
     if let (Some(Event::Task(task)), Some(overview)) = (events.opening.first_mut(), overview) {
         task.metadata.insert("overview".into(), overview);
     }
@@ -104,7 +105,7 @@ impl Events {
         let mut replay = Replay::after(&record, snapshot.metadata.clone());
         let mut opening = vec![Event::Task(snapshot.into_task().map_err(|cause| Fault::damaged(record.id, cause))?)];
         opening.extend(following.into_iter().filter_map(|evidence| replay.evidence_update(&record, evidence)));
-        let position = record.positions.end;
+        let (position, record) = (record.positions.end, record.for_followers());
         let cursor = Cursor { engine: engine.clone(), record, watch, position, replay, purpose, _hold: hold };
         Ok(Self { opening, rest: (!has_ended(&cursor.replay, purpose)).then(|| cursor.into()), memory })
     }

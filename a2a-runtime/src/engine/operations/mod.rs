@@ -23,3 +23,5 @@ pub use events::{Events, subscribe};
 pub use list::{Page, list};
 pub use send::{send, send_streaming};
 pub use task::{cancel, get, to_task};
+#[cfg(feature = "mcp")]
+pub use task::{cancel_only, get_by_state};

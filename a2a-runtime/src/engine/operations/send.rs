@@ -27,7 +27,7 @@ pub fn send<'a>(
         let mut intake = intake?;
         let (mut record, watch) = match intake.accept(memory).await? {
             Accepted::Answered(sent) => return Ok(sent),
-            Accepted::Task { record, watch, .. } => (record, watch),
+            Accepted::Task { record, watch, .. } => (record.for_followers(), watch),
         };
         let (id, view, waits) = (record.id, intake.view, intake.waits);
         // A wait can last for weeks, and the host may have other pauses to answer.

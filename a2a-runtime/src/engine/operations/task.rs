@@ -8,7 +8,8 @@ use crate::engine::reader::Reader;
 use crate::engine::repository::unless_lost;
 use crate::engine::state::Engine;
 use crate::machine::access::{Access, Actor};
-use crate::protocol::{Result, Task, TaskRequest};
+use crate::protocol::{Result, Task, TaskRequest, TaskState};
+use crate::store::Uuid;
 use crate::task::footprint;
 use crate::task::record::Record;
 use crate::task::snapshot::{Snapshot, View};
@@ -18,10 +19,28 @@ pub async fn get(engine: &Engine, actor: &Actor, memory: &mut Reservation, reque
     check_tenant(request.tenant.as_ref())?;
     let (id, view) =
         (task_id(engine, "id", &request.id)?, View::with_history("historyLength", request.history_length)?);
+    get_by_state(engine, actor, memory, id, |_| view).await
+}
+
+/// The same for a binding that shows more or less of a task, as its state says.
+pub async fn get_by_state(
+    engine: &Engine,
+    actor: &Actor,
+    memory: &mut Reservation,
+    task: Uuid,
+    view: impl Fn(TaskState) -> View,
+) -> Result<Snapshot> {
     let actor = &actor.overseeing(&engine.setup);
-    let footprint = |record: &Record| Ok(footprint::of_snapshot(record, allowed(view, actor.access(record)?)));
-    let record = engine.tasks.load_within(id, memory, footprint).await?;
-    Ok(show_to(engine, &record, view, actor.access(&record)?).await?)
+    let footprint =
+        |record: &Record| Ok(footprint::of_snapshot(record, allowed(view(record.state), actor.access(record)?)));
+    let record = engine.tasks.load_within(task, memory, footprint).await?;
+    Ok(show_to(engine, &record, view(record.state), actor.access(&record)?).await?)
+}
+
+/// For a binding whose reply to a cancel does not have the task.
+#[cfg(feature = "mcp")]
+pub async fn cancel_only(engine: &Arc<Engine>, actor: &Actor, task: Uuid) -> Result<()> {
+    crate::engine::cancel::cancel(engine, &actor.overseeing(&engine.setup), task).await.map(drop)
 }
 
 pub async fn cancel(

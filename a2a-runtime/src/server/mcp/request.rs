@@ -2,12 +2,13 @@
 
 use super::sender::Sender;
 use super::standing::Standing;
-use crate::engine::operations::{self, Events, Origin, Sent, to_task};
+use crate::engine::operations::{self, Events, Origin, Sent, task_id, to_task};
 use crate::engine::{Engine, Follower, Reservation};
 use crate::lock;
 use crate::machine::access::Actor;
-use crate::protocol::{Configuration, Message, Part, Pause, Result, Role, SendRequest, Task, TaskRequest};
+use crate::protocol::{Configuration, Message, Part, Pause, Result, Role, SendRequest, Task, TaskRequest, TaskState};
 use crate::random;
+use crate::task::snapshot::View;
 use http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
@@ -62,22 +63,22 @@ impl<'a> Request<'a> {
         self.shows_forms && (!pause.needs_replay || has_arguments)
     }
 
-    /// The task without its history. Its memory stays reserved for the reply.
+    /// The task's status, and its artifacts unless it is still working. Its memory stays reserved for the reply.
     pub async fn get(&self, task: &str) -> Result<Task> {
-        let mut memory = self.take_memory();
-        let task = Box::pin(operations::get(self.engine, &self.actor(), &mut memory, task_request(task))).await?;
+        let (mut memory, task) = (self.take_memory(), task_id(self.engine, "id", task)?);
+        let view = |state| View { artifacts: state != TaskState::Working, ..View::STATUS };
+        let task = Box::pin(operations::get_by_state(self.engine, &self.actor(), &mut memory, task, view)).await?;
         *lock(&self.sender.memory) = Some(memory);
         to_task(task)
     }
 
     pub async fn subscribe(&self, task: &str) -> Result<Events> {
-        operations::subscribe(self.engine, &self.actor(), &mut self.reservation(), task_request(task)).await
+        let request = TaskRequest { id: task.into(), ..TaskRequest::default() };
+        operations::subscribe(self.engine, &self.actor(), &mut self.reservation(), request, View::STATUS).await
     }
 
     pub async fn cancel(&self, task: &str) -> Result<()> {
-        Box::pin(operations::cancel(self.engine, &self.actor(), &mut self.reservation(), task_request(task)))
-            .await
-            .map(drop)
+        Box::pin(operations::cancel_only(self.engine, &self.actor(), task_id(self.engine, "id", task)?)).await
     }
 
     fn actor(&self) -> Actor {
@@ -106,8 +107,4 @@ pub fn message(parts: Vec<Part>) -> Message {
 fn send_request(message: Message, return_immediately: bool) -> SendRequest {
     let configuration = Configuration { history_length: Some(0), return_immediately, ..Configuration::default() };
     SendRequest { message: Some(message), configuration, ..SendRequest::default() }
-}
-
-fn task_request(task: &str) -> TaskRequest {
-    TaskRequest { id: task.into(), history_length: Some(0), ..TaskRequest::default() }
 }

@@ -6,7 +6,7 @@ use super::request::Request;
 use super::standing::{Standing, words};
 use super::tools::Tools;
 use crate::protocol::{Content, Error, Part, Task, TaskState};
-use crate::task::record::OUTPUT;
+use crate::task::spans::OUTPUT;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 

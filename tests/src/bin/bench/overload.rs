@@ -55,6 +55,7 @@ pub async fn peaks() {
         sending(skill("recall", json!({})).with("referenceTaskIds", ids), 20)
     })
     .await;
+    waiting_calls().await;
     println!();
 }
 
@@ -98,4 +99,25 @@ async fn measure(name: &str, prepare: impl AsyncFnOnce(&Client) -> Load) {
         statuses.join(", "),
         latencies.quantile(1.0)
     );
+}
+
+/// These come one after another, so that none is refused, and all stay open.
+async fn waiting_calls() {
+    const CALLS: usize = 100;
+    let mut server = probe(SQLITE).env("PROBE_AUTH", 1);
+    let (client, metadata) = (server.start().await.caller("a"), json!({"file": "x".repeat(15 << 20)}));
+    let mut open = tokio::task::JoinSet::new();
+    for made in 1..=CALLS {
+        let params = json!({"message": skill("later", json!({"ms": 3_600_000})), "metadata": metadata});
+        let caller = client.clone();
+        open.spawn(async move { caller.call("SendMessage", params).await });
+        let waits = async || {
+            let page = client.result("ListTasks", json!({"pageSize": 1, "historyLength": 0})).await;
+            (page["totalSize"] == made && page["tasks"][0].wait().is_object()).then_some(())
+        };
+        a2a_tests::eventually("the wait", waits).await;
+    }
+    assert!(open.try_join_next().is_none());
+    let peak = server.memory("VmHWM") >> 20;
+    println!("| {CALLS} calls with 15 MiB of metadata, which stay open through a wait | {peak} | open: {CALLS} | |");
 }
