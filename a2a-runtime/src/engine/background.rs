@@ -109,7 +109,8 @@ pub async fn for_each_due_item<F: Future<Output: Send + 'static> + Send + 'stati
     work: fn(Arc<Engine>, Item) -> F,
 ) -> NextDue {
     let mut walk = DueWalk::new(kind, period.from, Some(period.to));
-    while let Some(batch) = walk.next(&*engine.tasks.store).await.map_err(Fault::store)? {
+    while let Some(mut batch) = walk.next(&*engine.tasks.store).await.map_err(Fault::store)? {
+        batch.retain(|item| !engine.steps.turns.is_queued(&item.into()));
         for_each(batch, |item| work(engine.clone(), item)).await;
     }
     Ok(walk.next_due)

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use super::repository::unless_lost;
 use super::state::Engine;
 use super::step_span;
-use super::turns::{self, Turn};
+use super::turns::Turn;
 use crate::agent::abandoned::Abandoned;
 use crate::agent::port::Facts;
 use crate::machine::Job;
@@ -29,24 +29,12 @@ use std::time::Instant;
 use tracing::Instrument;
 
 pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
-    let start = |engine: Arc<Engine>, list: Item| async move {
-        let is_queued = engine.steps.turns.is_queued(&turns::Work::CleanUps(list.key.as_slice().into()));
-        if is_queued { Ok(()) } else { start_next(engine, list, None).await }
-    };
+    let start = |engine, list| start_next(engine, list, None);
     background::for_each_due_item(&engine, ItemKind::OWED_CLEAN_UPS, period, start).await
 }
 
-/// For a list that has waited for its turn. Another server may have taken it meanwhile.
-pub async fn start_in_turn(engine: Arc<Engine>, key: &[u8], turn: Turn) -> Result<()> {
-    let list = engine.tasks.store.item(ItemKind::OWED_CLEAN_UPS, key).await.map_err(Fault::store)?;
-    match list.filter(|list| list.due <= Some(engine.clock.now())) {
-        Some(list) => start_next(engine, list, Some(turn)).await,
-        None => Ok(()),
-    }
-}
-
-/// Starts the last clean-up of a list, and does not wait for it.
-async fn start_next(engine: Arc<Engine>, item: Item, turn: Option<Turn>) -> Result<()> {
+/// Starts the last clean-up of a list, and does not wait for it. It may have been given its turn already.
+pub async fn start_next(engine: Arc<Engine>, item: Item, turn: Option<Turn>) -> Result<()> {
     let (work, store) = (engine.join_work()?, &engine.tasks.store);
     let mut list = match OwedList::of(item.clone()) {
         Err(_) if !format::is_intact(&item.body) => return give_up_on_list(&engine, item).await,
@@ -58,7 +46,7 @@ async fn start_next(engine: Arc<Engine>, item: Item, turn: Option<Turn>) -> Resu
         Some(record) => record,
         None => stand_in(&engine, list.task).await?,
     };
-    let take_turn = || engine.steps.turns.take_or_queue(&record.owner, turns::Work::CleanUps(item.key.into()));
+    let take_turn = || engine.steps.turns.take_or_queue(&record.owner, (&item).into());
     let Some(turn) = turn.or_else(take_turn) else { return Ok(()) };
     let item = store.item(ItemKind::CLEAN_UP, &key(list.task, effect)).await.map_err(Fault::store)?;
     let stored_bytes = record.body_bytes + item.as_ref().map_or(0, |item| item.body.len() as u64);

@@ -15,7 +15,7 @@ pub async fn with_files(engine: &Engine, record: Arc<Record>) -> Result<Arc<Reco
     }
     let (reader, mut whole) = (Reader { store: &*engine.tasks.store, record: &record }, Record::clone(&record));
     for call in whole.phase.calls_mut() {
-        for place in std::mem::take(&mut call.files).into_iter().rev() {
+        for place in std::mem::take(&mut call.files) {
             match reader.file(place.position).await {
                 Err(Fault::Damaged(_)) => return Ok(record),
                 raw => files::put_back(call, &place, raw?),

@@ -140,7 +140,7 @@ impl Reservation {
     pub fn split_off(&mut self, bytes: u64) -> Self {
         let bytes = bytes.min(self.bytes);
         let most = self.most;
-        // The two together stay within the share, so that a request never waits for its own step.
+        // This one grows only to what the share has left, so that a request does not wait for what it has given away.
         self.most = most.min(self.pool.as_ref().map_or(0, |pool| pool.share - bytes));
         self.bytes -= bytes;
         Self { pool: self.pool.clone(), caller: self.caller, bytes, most }

@@ -3,7 +3,9 @@
 use super::background::{self, NextDue, Period};
 use super::fault::{Fault, retry};
 use super::peer::{Peer, Trouble, is_for_credentials};
+use super::repository::unless_lost;
 use super::state::Engine;
+use super::turns::Turn;
 use crate::agent::caller::Caller;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::{Edit, Item, ItemKind, Uuid};
@@ -18,11 +20,12 @@ const SEARCH: Duration = Duration::from_secs(60);
 const DELAYS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(5 * 60)];
 
 pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
-    background::for_each_due_item(&engine, ItemKind::PEER_CANCEL, period, start).await
+    background::for_each_due_item(&engine, ItemKind::PEER_CANCEL, period, |engine, item| start(engine, item, None))
+        .await
 }
 
 /// The next try is stored before this one is made. A cancel can be repeated, so that is all the lease that it needs.
-async fn start(engine: Arc<Engine>, item: Item) -> Result<()> {
+pub async fn start(engine: Arc<Engine>, item: Item, turn: Option<Turn>) -> Result<()> {
     let (store, now) = (&engine.tasks.store, engine.clock.now());
     let cancel =
         format::decode::<PeerCancel>(&item.body).ok().filter(|cancel| now < cancel.since + engine.setup.pause_ttl);
@@ -30,8 +33,10 @@ async fn start(engine: Arc<Engine>, item: Item) -> Result<()> {
         tracing::error!(task = %item.task.unwrap_or_default(), "a peer's task could not be canceled, and may go on");
         return Ok(store.edit(vec![Edit::Delete(item)], None).await.map(drop).map_err(Fault::store)?);
     };
-    // It needs no turn and no share, since each peer takes only so many requests at once.
-    let held = (engine.join_work()?, engine.steps.admit(&Caller::anonymous())?);
+    let record = unless_lost(engine.tasks.load(item.task.unwrap_or_default()).await)?;
+    let owner = record.map_or_else(Caller::anonymous, |record| record.owner.clone());
+    let Some(turn) = turn.or_else(|| engine.steps.turns.take_or_queue(&owner, (&item).into())) else { return Ok(()) };
+    let held = (turn, engine.join_work()?, engine.steps.admit(&owner)?);
     let waited = now.since(cancel.since);
     let due = now + (waited / 2).clamp(DELAYS[0], DELAYS[1]);
     let claimed = Item { revision: item.revision + 1, due: Some(due), ..item.clone() };

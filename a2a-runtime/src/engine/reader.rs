@@ -142,11 +142,16 @@ impl Reader<'_> {
         let (mut artifacts, mut ranks) = (Artifacts::default(), Vec::new());
         for span in spans::joined(spans) {
             let add = |position, entry: Entry| {
-                artifacts.add(*id, &entry)?;
-                ranks.resize_with(artifacts.len(), || spans::first_of(spans, &entry).unwrap_or(position));
+                let own = spans::of(spans, &entry);
+                if own.is_none_or(|own| own.from <= position) {
+                    artifacts.add(*id, &entry)?;
+                    ranks.resize(artifacts.len(), own.map_or(position, |own| own.first));
+                }
                 Ok(())
             };
-            let pages = span.most_pages().min(PAGES_PER_READ as u64);
+            // Each page may hold a large entry that has been replaced, for which no memory is reserved.
+            let affordable = span.bytes / counts.largest_entry.max(1);
+            let pages = span.most_pages().min(affordable).clamp(1, PAGES_PER_READ as u64);
             self.scan_between(Lane::Artifacts, span.from..span.to, pages, add).await?;
         }
         artifacts.sort_by(ranks);

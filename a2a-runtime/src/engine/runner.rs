@@ -80,6 +80,7 @@ pub async fn launch(
         record: version.record.clone(),
         watch: watch.for_runner(),
         extensions: requester.extensions,
+        reserved_at_launch: requester.memory.bytes(),
         memory: requester.memory,
         _held: (place, engine.work.token(), requester.turn),
         last_body: None,
@@ -135,6 +136,7 @@ struct Runner {
     /// That of the step which has just ended or been stopped, if clean-ups may have to wait for it.
     last_body: Option<Box<Body>>,
     memory: Reservation,
+    reserved_at_launch: u64,
     /// A place among the running steps, one among the work that a shutdown waits for, and the requester's turn.
     _held: (Option<StepPlace>, TaskTrackerToken, Option<Turn>),
 }
@@ -221,8 +223,9 @@ impl Runner {
         has_won.then(|| self.record = version.record)
     }
 
-    /// Whether a step could follow at once, even one that takes a context. If not, it is stored as due, and woken later.
-    fn may_go_on(&mut self) -> bool {
+    /// Reserves what the next step would need if it took a context, and says whether one may follow at once. If not, it is
+    /// stored as due, and woken later.
+    fn prepare_for_next_step(&mut self) -> bool {
         !self.engine.work.is_closed() && self.memory.try_grow(footprint::of_context(&self.record)).is_ok()
     }
 
@@ -266,7 +269,7 @@ impl Runner {
         begun.extend(visited.iter().filter_map(|(_, leg, report)| visit::to_cancel(leg, report)));
         let reports = visited.into_iter().map(|(place, _, report)| (place, report)).collect();
         let mut next = Transition::from(self.change());
-        let may_go_on = has_room && self.may_go_on();
+        let may_go_on = has_room && self.prepare_for_next_step();
         visit::ended(&self.engine.setup, &mut next, call, reports, may_go_on);
         Some(next)
     }
@@ -298,7 +301,7 @@ impl Runner {
                 // So that the next try does not run beside one that is tidying up.
                 _ = Box::pin(tokio::time::timeout(TIDY_UP, body.stopped())).await;
             }
-            let may_go_on = ended.is_some() && self.may_go_on();
+            let may_go_on = ended.is_some() && self.prepare_for_next_step();
             let (setup, mut next) = (&self.engine.setup, Transition::from(self.change()));
             match (emit::emitted(setup, &mut next, &job.call, emissions), ended) {
                 (false, _) => break Some(next),
@@ -312,6 +315,8 @@ impl Runner {
                 },
             }
         };
+        // Any results of peers that the step was given are gone now.
+        self.memory.shrink(self.reserved_at_launch.max(footprint::of_context(&self.record)));
         step_span::end(&self.engine, span, (self.record.skill.as_deref(), &running.step), outcome, began);
         if !self.record.clean_ups.is_empty() {
             body.stop();

@@ -51,7 +51,7 @@ impl Steps {
             return Err(ErrorKind::Unavailable
                 .because(format!("The server is running its limit of {} steps. Try again shortly.", self.limit)));
         }
-        if held > Some(share) {
+        if held.is_some_and(|held| held > share) {
             return Err(ErrorKind::OverQuota
                 .because(format!("The task's owner is running its limit of {share} steps. Try again shortly.")));
         }

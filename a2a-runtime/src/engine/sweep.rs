@@ -8,13 +8,13 @@ use super::reader::Reader;
 use super::repository::{CHANGED, CONTENDED, DUE_SOON, unless_lost};
 use super::runner::{Requester, launch};
 use super::state::Engine;
-use super::turns::{Turns, Work};
+use super::turns::{Turn, Turns, Waiter};
 use super::{census, clean_ups, damaged, erasure, peer_cancels, signals, start_up_report, wakes};
 use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
 use crate::store::{Hint, ItemKind, Uuid};
 use crate::task::footprint;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use tokio::sync::broadcast::{self, error::RecvError};
@@ -47,18 +47,28 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
 
 /// Starts the work that has waited for a turn, as turns come free.
 async fn start_queued(engine: Weak<Engine>, turns: Turns) {
-    let start = async |(turn, work)| {
-        let engine = engine.upgrade()?;
-        // In a tokio task of its own, since an author's `Deserialize` may panic in it.
-        let started = tokio::spawn(async move {
-            match work {
-                Work::Wake(task) => _ = wakes::wake_with(engine, task, Some(turn)).await,
-                Work::CleanUps(key) => _ = clean_ups::start_in_turn(engine, &key, turn).await,
-            }
-        });
-        started.await.ok()
+    // Each in a tokio task of its own, since an author's `Deserialize` may panic in it.
+    let start = async |(turn, waiter)| {
+        if let Some(engine) = engine.upgrade() {
+            _ = tokio::spawn(start_in_turn(engine, waiter, turn)).await;
+        }
     };
-    stream::repeat(()).then(|()| turns.next()).for_each_concurrent(BATCH, |next| start(next).map(drop)).await;
+    stream::repeat(()).then(|()| turns.next()).for_each_concurrent(BATCH, start).await;
+}
+
+/// What fails here has been logged or is a limit, and is still due.
+async fn start_in_turn(engine: Arc<Engine>, waiter: Waiter, turn: Turn) -> Option<()> {
+    let (kind, key) = match waiter {
+        Waiter::Wake(task) => return wakes::wake_with(engine, task, Some(turn)).await.ok(),
+        Waiter::Item(kind, key) => (kind, key),
+    };
+    // Another server may have taken it meanwhile.
+    let item = engine.tasks.store.item(kind, &key).await.map_err(Fault::store).ok()?;
+    let item = item.filter(|item| item.due <= Some(engine.clock.now()))?;
+    match kind {
+        ItemKind::PEER_CANCEL => peer_cancels::start(engine, item, Some(turn)).await.ok(),
+        _ => clean_ups::start_next(engine, item, Some(turn)).await.ok(),
+    }
 }
 
 async fn settle_cut_off_steps(engine: Arc<Engine>) -> Result<(), Fault> {

@@ -1,4 +1,4 @@
-//! Shares among callers the steps that no request starts: those that follow a wait, and clean-ups.
+//! Shares among callers the steps that no request starts: those that follow a wait, clean-ups, and cancels at peers.
 //!
 //! Each needs a *turn*. Work that finds none is queued by its caller, so that the pass which found it can walk on to
 //! other callers' work. A turn that comes free goes to the next caller in line. The queue only saves time: all that is
@@ -6,7 +6,7 @@
 
 use crate::agent::caller::Caller;
 use crate::lock;
-use crate::store::Uuid;
+use crate::store::{Item, ItemKind, Uuid};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
@@ -14,11 +14,18 @@ use tokio::sync::Notify;
 /// What does not fit is found again by a later pass.
 const MOST_QUEUED: usize = 250_000;
 
+/// Work that waits for a turn.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Work {
+pub enum Waiter {
     Wake(Uuid),
-    /// The key of a list of owed clean-ups.
-    CleanUps(Box<[u8]>),
+    /// The kind and the key of an item that is due.
+    Item(ItemKind, Box<[u8]>),
+}
+
+impl From<&Item> for Waiter {
+    fn from(item: &Item) -> Self {
+        Self::Item(item.kind, item.key.as_slice().into())
+    }
 }
 
 #[derive(Clone)]
@@ -39,13 +46,13 @@ struct State {
     callers: HashMap<Arc<str>, Account>,
     /// The callers who have work in their queues.
     line: VecDeque<Arc<str>>,
-    queued: HashSet<Work>,
+    queued: HashSet<Waiter>,
 }
 
 #[derive(Default)]
 struct Account {
     held: usize,
-    queue: VecDeque<Work>,
+    queue: VecDeque<Waiter>,
 }
 
 /// Leave to start a step that no request waits for.
@@ -57,21 +64,21 @@ impl Turns {
     }
 
     /// With no turn to give, it queues the work for [`Self::next`].
-    pub fn take_or_queue(&self, caller: &Caller, work: Work) -> Option<Turn> {
+    pub fn take_or_queue(&self, caller: &Caller, waiter: Waiter) -> Option<Turn> {
         let (state, caller) = (&mut *lock(&self.0.state), Arc::from(caller.key()));
         let has_queue = state.callers.get(&caller).is_some_and(|account| !account.queue.is_empty());
         if !has_queue && self.has_room(state, &caller) {
             return Some(self.give(state, caller));
         }
-        if state.queued.len() < MOST_QUEUED && state.queued.insert(work.clone()) {
+        if state.queued.len() < MOST_QUEUED && state.queued.insert(waiter.clone()) {
             state.line.extend((!has_queue).then(|| caller.clone()));
-            state.callers.entry(caller).or_default().queue.push_back(work);
+            state.callers.entry(caller).or_default().queue.push_back(waiter);
         }
         None
     }
 
-    pub fn is_queued(&self, work: &Work) -> bool {
-        lock(&self.0.state).queued.contains(work)
+    pub fn is_queued(&self, waiter: &Waiter) -> bool {
+        lock(&self.0.state).queued.contains(waiter)
     }
 
     /// Whether no turn is held, and nothing waits for one.
@@ -80,7 +87,7 @@ impl Turns {
     }
 
     /// Waits until some queued work can have a turn.
-    pub async fn next(&self) -> (Turn, Work) {
+    pub async fn next(&self) -> (Turn, Waiter) {
         loop {
             match self.try_next() {
                 Some(next) => return next,
@@ -89,15 +96,15 @@ impl Turns {
         }
     }
 
-    fn try_next(&self) -> Option<(Turn, Work)> {
+    fn try_next(&self) -> Option<(Turn, Waiter)> {
         let state = &mut *lock(&self.0.state);
         let place = state.line.iter().position(|caller| self.has_room(state, caller))?;
         let caller = state.line.remove(place)?;
         let queue = &mut state.callers.get_mut(&caller)?.queue;
-        let work = queue.pop_front()?;
+        let waiter = queue.pop_front()?;
         state.line.extend((!queue.is_empty()).then(|| caller.clone()));
-        state.queued.remove(&work);
-        Some((self.give(state, caller), work))
+        state.queued.remove(&waiter);
+        Some((self.give(state, caller), waiter))
     }
 
     fn has_room(&self, state: &State, caller: &str) -> bool {
@@ -133,8 +140,8 @@ impl Drop for Turn {
 mod tests {
     use super::*;
 
-    fn wake(number: u128) -> Work {
-        Work::Wake(Uuid::from_u128(number))
+    fn wake(number: u128) -> Waiter {
+        Waiter::Wake(Uuid::from_u128(number))
     }
 
     #[test]
@@ -155,7 +162,7 @@ mod tests {
         }
         drop(held);
         assert!(!turns.is_idle());
-        let order: Vec<_> = std::iter::from_fn(|| turns.try_next().map(|(_, work)| work)).collect();
+        let order: Vec<_> = std::iter::from_fn(|| turns.try_next().map(|(_, waiter)| waiter)).collect();
         assert_eq!(order, [1, 8, 2, 9, 3].map(wake));
         assert!(turns.is_idle());
     }

@@ -25,14 +25,18 @@ pub async fn make<'a>(
     }
     let (mut visited, mut kept, mut has_room, for_call) = (Vec::new(), 0, true, memory.bytes());
     while let Some((place, leg, mut report)) = visits.next().await {
-        let (bytes, is_poll) = (keep_what_is_needed(&mut report), !leg.has_message());
-        let is_full = bytes > 0 && kept > engine.setup.limits.history_bytes;
-        let fits = bytes == 0 || (!is_full && memory.try_grow(for_call + footprint::of_call(kept + bytes)).is_ok());
-        // A poll can be made again. The reply to a message may be the only copy of its result.
-        match (fits, is_poll, is_full) {
-            (false, true, _) => report = Report::NoNews,
-            (false, false, true) => report = Report::Unreadable(TOO_LARGE_TOGETHER.into()),
-            _ => (kept, has_room) = (kept + bytes, has_room && fits),
+        let bytes = keep_what_is_needed(&mut report);
+        let is_past_limit = bytes > 0 && kept > engine.setup.limits.history_bytes;
+        let is_reserved =
+            bytes == 0 || (!is_past_limit && memory.try_grow(for_call + footprint::of_call(kept + bytes)).is_ok());
+        if !is_reserved && !leg.has_message() {
+            // A later poll fetches it again.
+            report = Report::NoNews;
+        } else if is_past_limit {
+            report = Report::Unreadable(TOO_LARGE_TOGETHER.into());
+        } else {
+            // The reply to a message may be the only copy of its result, so it is kept even with no room.
+            (kept, has_room) = (kept + bytes, has_room && is_reserved);
         }
         visited.push((place, leg, report));
     }

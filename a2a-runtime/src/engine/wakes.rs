@@ -6,7 +6,7 @@ use super::fault::Fault;
 use super::files::with_files;
 use super::runner::{Requester, launch};
 use super::state::Engine;
-use super::turns::{Turn, Work};
+use super::turns::{Turn, Waiter};
 use crate::machine::job::stranded_call;
 use crate::machine::wake::{self, Due};
 use crate::protocol::Error;
@@ -42,7 +42,7 @@ pub async fn pass(engine: Arc<Engine>, period: Period) -> NextDue {
 
 /// Does whatever the time, and the signal that it waits for, mean for a task.
 pub async fn wake(engine: Arc<Engine>, task: Uuid) -> Result<(), StillDue> {
-    if engine.steps.turns.is_queued(&Work::Wake(task)) {
+    if engine.steps.turns.is_queued(&Waiter::Wake(task)) {
         return Err(StillDue);
     }
     wake_with(engine, task, None).await
@@ -74,7 +74,7 @@ pub async fn wake_with(engine: Arc<Engine>, task: Uuid, mut turn: Option<Turn>) 
             }
         };
         if next.job.is_some() && turn.is_none() {
-            turn = Some(engine.steps.turns.take_or_queue(&record.owner, Work::Wake(task)).ok_or(StillDue)?);
+            turn = Some(engine.steps.turns.take_or_queue(&record.owner, Waiter::Wake(task)).ok_or(StillDue)?);
         }
         if next.job.as_ref().is_some_and(|job| job.terms.takes_context) {
             memory.try_grow(memory.bytes() + footprint::of_context(&record))?;

@@ -81,9 +81,13 @@ fn stored_calls(
         Until::Delegation(_, true) => Takes::PeerResults,
         _ => Takes::Answer,
     };
-    let mut call = stored_call(setup, onward.to, takes, &ran.call)?;
-    let plan = |is_deadline| change.record.running().map(|step| following_id(&setup.secret, step.effect, is_deadline));
-    call.planned_effect = if takes == Takes::Answer { None } else { plan(false) };
+    let store = |to, takes| {
+        let call = stored_call(setup, to, takes, &ran.call)?;
+        let step = change.record.running().filter(|_| takes != Takes::Answer);
+        let planned_effect = step.map(|step| following_id(&setup.secret, step.effect, call.target.name()));
+        Ok::<_, String>(Call { planned_effect, ..call })
+    };
+    let mut call = store(onward.to, takes)?;
     (call.who, call.except) = (onward.who.or(onward.relay), onward.except);
     call.except.sort_unstable();
     call.except.dedup();
@@ -99,10 +103,9 @@ fn stored_calls(
         (Until::Answer(_) | Until::Review(_), _) => call.metadata = Metadata::new(),
         _ => {}
     }
-    let deadline = onward.deadline.map(|(after, to)| {
-        let call = Call { planned_effect: plan(true), ..stored_call(setup, to, Takes::Nothing, &ran.call)? };
-        Ok::<_, String>(Expiry { at: change.now.time + after, call: Some(call) })
-    });
+    let expiry =
+        |(after, to)| store(to, Takes::Nothing).map(|call| Expiry { at: change.now.time + after, call: Some(call) });
+    let deadline = onward.deadline.map(expiry);
     Ok((call, deadline.transpose()?))
 }
 

@@ -72,9 +72,6 @@ pub struct FilePlace {
     /// Its entry in the log.
     #[n(2)]
     pub position: u64,
-    /// Set if the entry is the JSON of a peer's result, not the base64 of a file.
-    #[n(3)]
-    pub is_json: Option<bool>,
 }
 
 impl Call {

@@ -304,3 +304,27 @@ impl Change {
         NextVersion { record: record.into(), write, added, effect_before, names_someone }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::call::Call;
+    use crate::task::phase::{Trigger, Waiting};
+    use serde_json::{Value, json};
+
+    #[test]
+    fn a_file_counts_toward_the_size_of_a_call_only_while_the_state_has_it() {
+        let now = Now { time: Timestamp::default(), id_at: |_| Uuid::max() };
+        let wait_with = |mut change: Change, state: Value| {
+            let (call, trigger) = (Call::new(Target::Resume("r".into()), state, 0), Trigger::Time(now.time));
+            let phase = Phase::Waiting(Waiting { call, trigger, expires: now.time, on_expiry: None }.into());
+            change.enter(TaskState::Working, phase, None, None);
+            change.encode(false).record
+        };
+        let file = json!({"file": {"raw": "x".repeat(100_000), "mediaType": "text/plain"}});
+        let with_file = wait_with(Change::first(Caller::anonymous(), "context".into(), now), file);
+        assert_eq!(with_file.bytes_with_files(), with_file.body_bytes + 100_000);
+        let without = wait_with(Change::after(&with_file, now), json!({}));
+        assert_eq!(without.bytes_with_files(), without.body_bytes);
+    }
+}

@@ -72,7 +72,7 @@ pub enum Entry<'a> {
     /// What came of the next of those calls.
     #[n(10)]
     ToolResult(#[b(0)] &'a str),
-    /// The base64 of a file in a stored call, or the JSON of a peer's result in one.
+    /// The base64 of a file in a stored call.
     #[n(11)]
     File(#[b(0)] &'a str),
 }

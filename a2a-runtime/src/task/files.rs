@@ -1,11 +1,8 @@
 //! The files in a task's stored calls. Each is kept once, in the log, however many calls carry it.
 //!
-//! A call is stored with the bytes of its files taken out, and gets them back before it is given to the machine. The
-//! large results of a delegation that still waits for others are kept in the same way, so that no poll writes them again.
+//! A call is stored with the bytes of its files taken out, and gets them back before it is given to the machine.
 
 use super::call::{Call, FilePlace};
-use super::delegation::LegState;
-use crate::protocol::json;
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
@@ -40,14 +37,7 @@ fn has_large_file(value: &Value) -> bool {
 }
 
 pub fn are_in(call: &Call) -> bool {
-    has_large_file(&call.fields) || has_large_file(&call.answer) || large_results(call).next().is_some()
-}
-
-/// The place and the JSON of each.
-fn large_results(call: &Call) -> impl Iterator<Item = (usize, String)> {
-    let legs = call.delegation.iter().flat_map(|delegation| &delegation.legs).enumerate();
-    let ended = legs.filter(|(_, leg)| leg.state == LegState::Ended);
-    ended.map(|(place, _)| (place, json::to_text(&call.answer[place]))).filter(|(_, json)| json.len() >= SMALLEST)
+    has_large_file(&call.fields) || has_large_file(&call.answer)
 }
 
 /// Takes the large files out of a call. `store` gives the place of each in the log.
@@ -59,23 +49,16 @@ pub fn take_out(call: &mut Call, store: &mut impl FnMut(String) -> u64) {
                     is_in_answer,
                     pointer: format!("{pointer}/raw"),
                     position: store(std::mem::take(raw)),
-                    is_json: None,
                 });
             }
         });
     }
-    for (place, json) in large_results(call).collect::<Vec<_>>() {
-        call.answer[place] = Value::Null;
-        let (pointer, position) = (format!("/{place}"), store(json));
-        call.files.push(FilePlace { is_in_answer: true, pointer, position, is_json: Some(true) });
-    }
 }
 
-/// They go back last first, since a result may have had files taken out of it.
 pub fn put_back(call: &mut Call, place: &FilePlace, raw: String) {
     let value = if place.is_in_answer { &mut call.answer } else { &mut call.fields };
     if let Some(slot) = value.pointer_mut(&place.pointer) {
-        *slot = if place.is_json == Some(true) { json::read(&raw).unwrap_or_default() } else { raw.into() };
+        *slot = raw.into();
     }
 }
 

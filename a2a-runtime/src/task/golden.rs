@@ -68,7 +68,7 @@ fn call() -> Call {
         unsettled_charge: Some(ID),
         own_effect: Some(Uuid::max()),
         takes: Takes::Signal,
-        files: vec![FilePlace { is_in_answer: true, pointer: "/f/raw".into(), position: 4, is_json: None }],
+        files: vec![FilePlace { is_in_answer: true, pointer: "/f/raw".into(), position: 4 }],
         who: Some(Who::id("m")),
         except: vec!["x".into()],
         retries: Some(Retries { failures: 2, until: time() }),
@@ -302,10 +302,9 @@ fn rows_pages_and_items_have_their_bytes() {
     assert_pinned("receipt_key", &receipt_key(&[1; 32], b"digest"));
     assert_pinned("arguments_digest", &arguments_digest(&[1; 32], ID, &json!({"b": 1, "a": 2})));
     pin("Call(planned_effect)", Call { planned_effect: Some(ID), ..Call::new(Target::Model, json!({}), 0) });
-    pin("FilePlace(is_json)", FilePlace { is_json: Some(true), ..call().files[0].clone() });
     let artifact_spans = Some(vec![Span { first: 1, ..Span::new(Some("a"), 2, 3, 4) }]);
     pin("Positions(artifact_spans)", Positions { artifact_spans, ..Positions::default() });
-    assert_pinned("following_id", following_id(&[1; 32], ID, true).as_bytes());
+    assert_pinned("following_id", following_id(&[1; 32], ID, "pay").as_bytes());
     assert_pinned("leg_id", leg_id(ID, 1).as_bytes());
     let parts = vec![Part::text("t"), Part::data(json!({"b": [1, "x"], "a": null})).typed("a/b")];
     assert_pinned(

@@ -99,13 +99,12 @@ pub fn leg_id(step: Uuid, place: usize) -> Uuid {
     hash.into_uuid()
 }
 
-/// The effect id of the step that follows this one with no answer, or of its deadline's. Without the secret, it cannot
-/// be told from the earlier id.
-pub fn following_id(secret: &[u8; 32], step: Uuid, is_deadline: bool) -> Uuid {
+/// The effect id of a method that follows a step with no answer. Without the secret, it cannot be told from the step's.
+pub fn following_id(secret: &[u8; 32], step: Uuid, method: &str) -> Uuid {
     let mut hash = Canonical(Sha256::new());
     hash.bytes(b's', secret);
     hash.bytes(b'n', step);
-    hash.header(b'#', is_deadline.into());
+    hash.bytes(b'm', method);
     hash.into_uuid()
 }
 
@@ -154,6 +153,12 @@ impl Canonical {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_methods_that_could_follow_a_step_have_different_effect_ids() {
+        let [charge, refund] = ["charge", "refund"].map(|method| following_id(&[1; 32], Uuid::max(), method));
+        assert_ne!(charge, refund);
+    }
 
     #[test]
     fn a_context_is_known_only_to_the_store_that_issued_it() {

@@ -7,7 +7,7 @@ use super::files::StoredFile;
 use super::format::{self, Unreadable};
 use super::log::{Log, OpenLog};
 use super::phase::{Paused, Phase, Running};
-use super::spans::{self, Effect, OUTPUT, Span};
+use super::spans::{self, ArtifactChange, OUTPUT, Span};
 use super::transcript::LoopState;
 use crate::agent::caller::{Answerer, Caller, Who};
 use crate::protocol::{TaskState, Timestamp};
@@ -244,18 +244,18 @@ impl Record {
             Entry::Output { .. } => positions.last_output = Some(positions.end),
             _ => {}
         }
-        match (Effect::of(entry), entry.lane()) {
-            (Some(effect), _) => self.count_artifact(&effect, weight),
+        match (ArtifactChange::of(entry), entry.lane()) {
+            (Some(change), _) => self.count_artifact(&change, weight),
             (None, Lane::Artifacts) => counts.shown_artifact_bytes += weight,
             (None, _) => counts.history_bytes += weight,
         }
         self.positions.end += 1;
     }
 
-    fn count_artifact(&mut self, effect: &Effect, weight: u64) {
-        let (Self { counts, positions, .. }, is_output) = (self, effect.name == Some(OUTPUT));
+    fn count_artifact(&mut self, change: &ArtifactChange, weight: u64) {
+        let (Self { counts, positions, .. }, is_output) = (self, change.name == Some(OUTPUT));
         if is_output && !counts.has_other_artifacts {
-            if effect.replaces {
+            if change.replaces {
                 (positions.artifacts_from, counts.shown_artifact_bytes) = (positions.end, 0);
             }
             counts.shown_artifact_bytes += weight;
@@ -265,10 +265,10 @@ impl Record {
                 let so_far = Span::new(name, positions.artifacts_from, positions.end, counts.shown_artifact_bytes);
                 Vec::from_iter((counts.has_output || counts.has_other_artifacts).then_some(so_far))
             });
-            spans::add(spans, effect, positions.end, weight);
+            spans::add(spans, change, positions.end, weight);
             counts.shown_artifact_bytes = spans.iter().map(|span| span.bytes).sum();
         }
-        counts.has_output |= is_output && effect.replaces;
+        counts.has_output |= is_output && change.replaces;
         counts.has_other_artifacts |= !is_output;
     }
 

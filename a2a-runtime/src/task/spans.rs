@@ -41,13 +41,13 @@ impl Span {
 }
 
 /// What an entry does to an artifact.
-pub struct Effect<'a> {
+pub struct ArtifactChange<'a> {
     /// `None` for a failure's artifact, which nothing replaces.
     pub name: Option<&'a str>,
     pub replaces: bool,
 }
 
-impl<'a> Effect<'a> {
+impl<'a> ArtifactChange<'a> {
     pub fn of(entry: &Entry<'a>) -> Option<Self> {
         match *entry {
             Entry::Chunk { name, append, .. } => Some(Self { name: Some(name), replaces: !append }),
@@ -60,13 +60,13 @@ impl<'a> Effect<'a> {
 }
 
 /// Notes an entry of this weight, which is being added at this position.
-pub fn add(spans: &mut Vec<Span>, effect: &Effect, position: u64, weight: u64) {
+pub fn add(spans: &mut Vec<Span>, change: &ArtifactChange, position: u64, weight: u64) {
     let place_of = |spans: &[Span], name| spans.iter().position(|span| span.name.as_deref() == name);
     let has_room = |name: &str| name == OUTPUT || (spans.len() < MOST_NAMES && name.len() <= LONGEST_NAME);
-    let name = effect.name.filter(|name| has_room(name) || place_of(spans, Some(*name)).is_some());
+    let name = change.name.filter(|name| has_room(name) || place_of(spans, Some(*name)).is_some());
     let Some(place) = place_of(spans, name) else { return spans.push(Span::new(name, position, position + 1, weight)) };
     let span = &mut spans[place];
-    if effect.replaces && name.is_some() {
+    if change.replaces && name.is_some() {
         (span.from, span.bytes) = (position, 0);
     }
     (span.to, span.bytes) = (position + 1, span.bytes + weight);
@@ -86,8 +86,8 @@ pub fn joined(spans: &[Span]) -> Vec<Span> {
     sorted
 }
 
-/// Where the artifact of an entry first began, if it has a span of its own.
-pub fn first_of(spans: &[Span], entry: &Entry) -> Option<u64> {
-    let name = Effect::of(entry)?.name?;
-    spans.iter().find(|span| span.name.as_deref() == Some(name)).map(|span| span.first)
+/// The span of an entry's artifact, if that has one of its own.
+pub fn of<'a>(spans: &'a [Span], entry: &Entry) -> Option<&'a Span> {
+    let name = ArtifactChange::of(entry)?.name?;
+    spans.iter().find(|span| span.name.as_deref() == Some(name))
 }

@@ -3,10 +3,7 @@
 use crate::common::*;
 use a2a_runtime::client::Connection;
 use a2a_runtime::{Limits, PeerCall, Who};
-use a2a_tests::faulty::{Fault, FaultyStore};
 use a2a_tests::probe::PEER;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 fn calling(id: &str) -> Value {
     json!({"skill": id})
@@ -288,27 +285,4 @@ async fn only_a_card_whose_server_knows_a_resend_says_so() {
     let public = || probe().env("A2A_PUBLIC_URL", "https://probe.example");
     assert!(says_so(probe()).await && says_so(public().env("PROBE_AUTH", 1)).await);
     assert!(!says_so(public().env("A2A_ANONYMOUS", 1)).await && !says_so(probe().env("A2A_STORE", "memory")).await);
-}
-
-#[tokio::test]
-async fn a_poll_does_not_write_again_the_results_that_have_come() {
-    let (store, written) = (FaultyStore::default(), Arc::new(AtomicUsize::new(0)));
-    let (peer, peer_handle) =
-        serve(Server::new(Probe::default()).authenticator(tokens()).clock(ManualClock::new())).await;
-    let server = Server::new(Probe::default()).peer(PEER, peer_at(&peer.base)).clock(ManualClock::new());
-    let (client, handle) = serve_as_set(server.store(store.clone())).await;
-    let calls = json!([{"skill": "echo", "text": "é".repeat(50_000)}, {"skill": "later", "ms": 1000}]);
-    let task = client.start(skill("relay_all", json!({"calls": calls}))).await;
-    handle.advance(SECOND).await.unwrap();
-    let counted = written.clone();
-    store.decide(move |write| {
-        let pages = write.pages.iter().map(|page| page.body.len());
-        counted.fetch_max(write.body.len() + pages.sum::<usize>(), Ordering::Relaxed);
-        Fault::None
-    });
-    handle.advance(10 * SECOND).await.unwrap();
-    assert!((1..10_000).contains(&written.load(Ordering::Relaxed)), "{written:?}");
-    peer_handle.advance(SECOND).await.unwrap();
-    handle.advance(10 * SECOND).await.unwrap();
-    assert!(client.get(&task).await.artifact("output")["parts"][1]["data"] == json!(["é".repeat(50_000), "woke"]));
 }

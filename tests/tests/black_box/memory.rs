@@ -1,8 +1,8 @@
 //! The memory budget, made small. The benchmark has the same loads at their full size.
 
 use crate::common::*;
-use a2a_runtime::Limits;
 use a2a_runtime::client::Connection;
+use a2a_runtime::{Limits, PeerCall};
 use a2a_tests::mcp::Mcp;
 use a2a_tests::probe::PEER;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -197,9 +197,51 @@ async fn the_result_of_a_peer_goes_to_its_method_only_once_there_is_room() {
 
 #[tokio::test]
 async fn a_cancel_over_mcp_needs_no_room_for_the_task_that_it_does_not_send() {
-    let client = serve(with_budget(Server::new(Probe::default()).mcp(), 8, 4)).await.0.caller("a");
+    let limits = Limits { memory_bytes_per_caller: 4 * MIB, reader_stall: SECOND, ..Limits::default() };
+    let server = Server::new(Probe::default()).mcp().authenticator(tokens()).limits(limits);
+    let client = serve(server).await.0.caller("a");
     let task = client.send(call("greet").with("metadata", json!({"file": large_text().repeat(2)}))).await;
     let _hog = hog(&client).await;
     let reply = Mcp::new(&client).caller("a").with_tasks().rpc("tasks/cancel", json!({"taskId": task["id"]})).await;
     assert!(reply.get("result").is_some(), "{reply}");
+}
+
+struct Pager;
+
+#[a2a_agent]
+impl Pager {
+    /// Fetches so many pages from the peer, one after another, and then keeps running.
+    #[skill]
+    fn fetch(&self, pages: u32) -> Step<()> {
+        PagerContinuation::fetched(pages - 1)
+            .delegate(PeerCall::data(json!({"skill": "chunks", "count": 2000})).to(PEER))
+    }
+
+    #[resume]
+    fn fetched(&self, left: u32, #[result] _page: Delegated) -> Step<()> {
+        if left > 0 { self.fetch(left) } else { PagerContinuation::linger().now() }
+    }
+
+    #[resume]
+    async fn linger(&self, cx: &Context) {
+        cx.progress("Fetched.").await;
+        std::future::pending().await
+    }
+
+    /// Returns the text.
+    #[skill(default)]
+    fn echo(&self, text: String) -> String {
+        text
+    }
+}
+
+#[tokio::test]
+async fn a_row_of_delegations_keeps_no_memory_for_the_results_that_it_is_done_with() {
+    let (peer, _) = serve(Server::new(Probe::default())).await;
+    let server = Server::new(Pager).peer(PEER, Connection::discover_later(&peer.base).unwrap());
+    let client = serve(with_budget(server, 8, 4)).await.0.caller("a");
+    let task = client.start(skill("fetch", json!({"pages": 20}))).await;
+    let has_fetched = |task: Value| (task["status"]["message"]["parts"][0]["text"] == "Fetched.").then_some(());
+    eventually("the last page", async || has_fetched(client.get(&task).await)).await;
+    assert_eq!(status_of(&client, text(&large_text())).await, 200);
 }

@@ -169,6 +169,8 @@ async fn the_migration_fills_the_counts_and_an_owner_with_no_tasks_leaves_none()
 async fn the_changes_to_a_count_become_one_row_by_themselves() {
     let url = postgres::database().await;
     let (store, database) = (PostgresStore::connect(&url).await.unwrap(), postgres::connect(&url).await);
+    // As for logical replication, which is strict about deleting from a table with no key.
+    database.batch_execute("CREATE PUBLICATION everything FOR ALL TABLES").await.unwrap();
     for task in 0..20 {
         assert!(store.write(write(task, 1, |write| write.head.owner = vec![1])).await.unwrap());
         assert_eq!(store.count(&Filter::new(Whose::Owner(vec![1]))).await.unwrap(), task as u64 + 1);

@@ -146,6 +146,17 @@ impl Desk {
         DeskContinuation::quite_sure(1).or_after(MINUTE, DeskContinuation::nag_again()).ask("Well?")
     }
 
+    /// Goes on at a cost if nobody answers.
+    #[skill]
+    fn lapse(&self) -> Step<u8> {
+        DeskContinuation::quite_sure(1).or_after(MINUTE, DeskContinuation::lapsed()).ask("Well?")
+    }
+
+    #[resume(cost = 5)]
+    fn lapsed(&self) -> u8 {
+        0
+    }
+
     /// Is charged for, and tried again.
     #[skill(idempotent, cost = 5, retry_for = "1m")]
     fn shaky(&self) {}

@@ -161,6 +161,16 @@ fn after_a_deadline_has_replaced_a_pause_a_grant_must_name_its_pause() {
 }
 
 #[test]
+fn whoever_lets_a_deadline_go_on_past_its_budget_has_not_answered_the_pause() {
+    let mut trial = Trial::of("lapse");
+    let job = trial.run().wait(MINUTE).wake(None).job.take().unwrap();
+    let refused = Charged::Refused("The budget is spent.".into());
+    trial.commit(step::charged(&trial.setup, trial.change(), &trial.running(), job, refused));
+    assert_eq!(trial.answer("again").running().step, "lapsed");
+    assert!(trial.record.answered_by.is_none());
+}
+
+#[test]
 fn a_loop_of_reminders_ends_at_the_limit_on_messages() {
     let mut trial = Trial::of("nag");
     trial.setup.limits.messages_per_task = 5;

@@ -40,6 +40,8 @@ CREATE TABLE a2a_leases (id bytea PRIMARY KEY, renewed timestamptz NOT NULL, ste
 -- How many tasks there are of each sort: the sum of its rows in `a2a_counts`. A write only appends a change, so that it
 -- waits for no other and touches no index. `a2a_fold_counts` alone writes the totals.
 CREATE TABLE a2a_count_changes (owner bytea, waits_for bytea, state bigint, tasks bigint);
+-- It has no key, so a database that publishes all of its tables would otherwise refuse to delete from it.
+ALTER TABLE a2a_count_changes REPLICA IDENTITY FULL;
 CREATE TABLE a2a_count_totals (
     owner bytea, waits_for bytea, state bigint, tasks bigint NOT NULL, PRIMARY KEY (owner, waits_for, state)
 ) WITH (fillfactor = 50);

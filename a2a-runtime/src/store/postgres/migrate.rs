@@ -6,12 +6,8 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, IsolationLevel};
 
 /// One for each format version. A released one is never edited.
-const MIGRATIONS: &[&[&str]] = &[
-    &[include_str!("format_1.sql"), sql::INDEXES_1],
-    &[include_str!("format_2.sql"), sql::INDEXES_2, INDEX_OPTIONS_2],
-];
-/// The entries of this index are short-lived, so merging the equal ones would be wasted work.
-const INDEX_OPTIONS_2: &str = "ALTER INDEX a2a_tasks_running SET (deduplicate_items = off);";
+const MIGRATIONS: &[&[&str]] =
+    &[&[include_str!("format_1.sql"), sql::INDEXES_1], &[include_str!("format_2.sql"), sql::INDEXES_2]];
 
 /// A migration reads whole tables, and takes as long as they are large, whatever the role or the URL allows a statement.
 const LIFT_LIMITS: &str = "
