@@ -55,6 +55,7 @@ mod sweep;
 mod tally;
 mod turns;
 mod visits;
+mod waiters;
 mod wakes;
 
 pub use happening::Happening;

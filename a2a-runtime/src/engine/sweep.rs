@@ -8,8 +8,7 @@ use super::reader::Reader;
 use super::repository::{CHANGED, CONTENDED, DUE_SOON, unless_lost};
 use super::runner::{Requester, launch};
 use super::state::Engine;
-use super::turns::{Turn, Turns, Waiter};
-use super::{census, clean_ups, damaged, erasure, peer_cancels, signals, start_up_report, wakes};
+use super::{census, clean_ups, damaged, erasure, peer_cancels, signals, start_up_report, waiters, wakes};
 use crate::machine::wake;
 use crate::protocol::{Result, Timestamp};
 use crate::store::{Hint, ItemKind, Uuid};
@@ -30,8 +29,7 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
     background::on_alarm(engine, alarms.peer_cancels.clone(), peer_cancels::pass);
     // An erasure has no time of its own, so each poll looks at it.
     background::on_alarm(engine, Alarm::default(), erasure::pass);
-    let turns = engine.steps.turns.clone();
-    background::spawn(engine, |engine| start_queued(engine, turns));
+    waiters::start(engine);
     background::spawn(engine, start_up_report::log);
     background::spawn(engine, census::repeat);
     if let Some(sharing) = engine.tasks.store.sharing() {
@@ -43,32 +41,6 @@ pub async fn start(engine: &Arc<Engine>) -> Result<()> {
         tokio::spawn(follow_hints(Arc::downgrade(engine), sharing.hints()));
     }
     Ok(())
-}
-
-/// Starts the work that has waited for a turn, as turns come free.
-async fn start_queued(engine: Weak<Engine>, turns: Turns) {
-    // Each in a tokio task of its own, since an author's `Deserialize` may panic in it.
-    let start = async |(turn, waiter)| {
-        if let Some(engine) = engine.upgrade() {
-            _ = tokio::spawn(start_in_turn(engine, waiter, turn)).await;
-        }
-    };
-    stream::repeat(()).then(|()| turns.next()).for_each_concurrent(BATCH, start).await;
-}
-
-/// What fails here has been logged or is a limit, and is still due.
-async fn start_in_turn(engine: Arc<Engine>, waiter: Waiter, turn: Turn) -> Option<()> {
-    let (kind, key) = match waiter {
-        Waiter::Wake(task) => return wakes::wake_with(engine, task, Some(turn)).await.ok(),
-        Waiter::Item(kind, key) => (kind, key),
-    };
-    // Another server may have taken it meanwhile.
-    let item = engine.tasks.store.item(kind, &key).await.map_err(Fault::store).ok()?;
-    let item = item.filter(|item| item.due <= Some(engine.clock.now()))?;
-    match kind {
-        ItemKind::PEER_CANCEL => peer_cancels::start(engine, item, Some(turn)).await.ok(),
-        _ => clean_ups::start_next(engine, item, Some(turn)).await.ok(),
-    }
 }
 
 async fn settle_cut_off_steps(engine: Arc<Engine>) -> Result<(), Fault> {

@@ -17,7 +17,8 @@ use crate::task::signal::SetSignal;
 use crate::task::{footprint, format};
 use std::sync::Arc;
 
-/// A task is still due, and is woken in its turn, by a later pass or by another server. The cause has been logged, or is a limit.
+/// A task is still due, and is woken in its turn, by a later pass or by another server. The cause has been logged, or
+/// is a limit.
 pub struct StillDue;
 
 impl<E: Into<Error>> From<E> for StillDue {
