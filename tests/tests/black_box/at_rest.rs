@@ -1,6 +1,6 @@
 //! Searches the raw bytes that a store has on disk.
 
-use a2a_tests::postgres;
+use a2a_tests::{eventually, postgres};
 use std::path::Path;
 
 /// The database, its WAL and all else in their folder.
@@ -12,6 +12,19 @@ pub fn sqlite_bytes(database: &Path) -> Vec<u8> {
         .output()
         .unwrap()
         .stdout
+}
+
+/// Drops all dead rows. A vacuum keeps those that a transaction in any database began before, so this waits those out.
+pub async fn vacuum_full(url: &str) {
+    const OLDER: &str = "
+        SELECT count(*) FROM pg_stat_activity
+        WHERE age(backend_xid) > age($1::text::xid)
+            OR (datname = current_database() AND age(backend_xmin) > age($1::text::xid))";
+    let client = postgres::connect(url).await;
+    let now: String = client.query_one("SELECT pg_current_xact_id()::xid::text", &[]).await.unwrap().get(0);
+    let older = async || client.query_one(OLDER, &[&now]).await.unwrap().get::<_, i64>(0);
+    eventually("older transactions to end", async || (older().await == 0).then_some(())).await;
+    client.batch_execute("VACUUM FULL").await.unwrap();
 }
 
 /// The files of all tables and indexes of a database, with their dead rows.

@@ -1,6 +1,6 @@
 //! The host erases a task, or all of one caller's.
 
-use crate::at_rest::{holds, postgres_bytes, sqlite_bytes};
+use crate::at_rest::{holds, postgres_bytes, sqlite_bytes, vacuum_full};
 use crate::clean_ups::reserve;
 use crate::common::*;
 use a2a_runtime::Caller;
@@ -78,7 +78,7 @@ async fn postgres_has_only_dead_rows_left_of_it() {
     let (client, handle) = serve_as_set(server(&url)).await;
     fill(&client, 200).await;
     assert_eq!(handle.erase_caller("ERASED-caller", PATIENCE).await.unwrap().erased.len(), 100);
-    postgres::connect(&url).await.batch_execute("VACUUM FULL").await.unwrap();
+    vacuum_full(&url).await;
     let bytes = postgres_bytes(&url).await;
     assert!(holds(&bytes, "KEPT") && !holds(&bytes, "ERASED"));
 }

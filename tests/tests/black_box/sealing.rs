@@ -1,6 +1,6 @@
 //! A sealed store holds nothing readable, and serves as any other does.
 
-use crate::at_rest::{holds, postgres_bytes, sqlite_bytes};
+use crate::at_rest::{holds, postgres_bytes, sqlite_bytes, vacuum_full};
 use crate::common::*;
 use a2a_runtime::store::{MemoryStore, SqliteStore, Store, Uuid};
 use a2a_runtime::{Allowance, Caller, Push};
@@ -131,7 +131,7 @@ async fn a_replica_with_no_keys_stops_once_another_seals_the_store() {
     let ((client, _), _) = tokio::join!(sealing(), sealing());
     keyless.exit().await;
     assert!(keyless.log().contains("start it again with A2A_SEAL_KEYS"));
-    postgres::connect(&url).await.batch_execute("VACUUM FULL").await.unwrap();
+    vacuum_full(&url).await;
     assert!(!is_readable(&postgres_bytes(&url).await));
     stock.use_up(&client).await;
 }
