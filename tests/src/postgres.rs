@@ -57,3 +57,10 @@ pub async fn blocked(client: &Client) -> i64 {
     )
     .await
 }
+
+/// Waits until the client's session is the last of its database. A session reports its statistics when it ends, at the latest.
+pub async fn until_others_have_reported(client: &Client) {
+    const SESSIONS: &str =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
+    crate::eventually("the sessions to end", async || (number(client, SESSIONS).await == 1).then_some(())).await;
+}

@@ -61,8 +61,9 @@ pub async fn exchanges(engine: &Engine, facts: &Facts) -> Result<Vec<crate::mode
             (Reader { store: &*engine.tasks.store, record: &record }, engine.memory.reservation(&facts.caller));
         memory.grow(footprint::of_entry(&record)).await?;
         let read = async {
-            let failure = reader.snapshot(View::STATUS).await?.metadata.error;
-            Ok(exchange(reader.first_message().await?, output(reader).await?, failure))
+            let output = output(reader).await?;
+            let failure = if output.is_none() { reader.snapshot(View::STATUS).await?.metadata.error } else { None };
+            Ok(exchange(reader.first_message().await?, output, failure))
         };
         items.extend(unless_lost(read.await)?.into_iter().flatten().flatten());
     }

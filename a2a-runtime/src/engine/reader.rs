@@ -61,18 +61,14 @@ impl Reader<'_> {
         Ok(pages)
     }
 
-    /// Visits all entries of a lane from a position on, each with its own position.
+    /// Visits all entries of a lane with small pages from a position on, each with its own position.
     pub async fn scan(
         self,
         lane: Lane,
-        mut from: u64,
-        mut visit: impl FnMut(u64, Entry) -> Result<(), Unreadable>,
+        from: u64,
+        visit: impl FnMut(u64, Entry) -> Result<(), Unreadable>,
     ) -> Result<(), Fault> {
-        while from < self.record.positions.end {
-            let visit = |frame: Frame| frame.entry()?.map_or(Ok(()), |entry| visit(frame.position, entry));
-            self.read_on(&mut from, lane.into(), visit).await?;
-        }
-        Ok(())
+        self.scan_between(lane, from..self.record.positions.end, SMALL_PAGES_PER_READ as u64, visit).await
     }
 
     /// The pages of a lane after a position at which one ends, with nothing decoded.
@@ -209,7 +205,7 @@ impl Reader<'_> {
         self.entry(Lane::Artifacts, position, read).await
     }
 
-    /// The text of the file at this position.
+    /// The base64 of the file at this position.
     pub async fn file(self, position: u64) -> Result<String, Fault> {
         let read = |entry: Entry| Ok(if let Entry::File(raw) = entry { Some(raw.into()) } else { None });
         let missing = || Fault::damaged(self.record.id, Unreadable("a file is not where its call says".into()));

@@ -64,7 +64,8 @@ async fn settle(engine: Arc<Engine>, id: Uuid, version: u64) -> Result<()> {
         (running.is_repeatable && running.call.is_none(), engine.memory.reservation(&record.owner));
     if running.is_repeatable {
         let in_log = if is_in_log { record.counts.largest_entry } else { 0 };
-        memory.try_grow(footprint::of_step(record.bytes_with_files() + in_log) + footprint::of_context(&record))?;
+        let for_call = footprint::of_call(record.bytes_with_files() + in_log);
+        memory.try_grow(footprint::of_step(for_call) + footprint::of_context(&record))?;
     }
     let record = with_files(engine, record).await?;
     let reader = Reader { store: &*engine.tasks.store, record: &record };

@@ -17,9 +17,9 @@ pub fn of_call(bytes: u64) -> u64 {
     bytes.saturating_mul(COPIES_IN_A_CALL)
 }
 
-/// The part of that which the call's step keeps.
-pub fn of_step(bytes: u64) -> u64 {
-    of_call(bytes) / 2
+/// The part of what a call has reserved that its step keeps.
+pub fn of_step(for_call: u64) -> u64 {
+    for_call.div_ceil(2)
 }
 
 /// As [`of_call`], for JSON that has been read. Each object and value takes far more memory than its text.

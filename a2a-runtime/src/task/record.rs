@@ -260,6 +260,7 @@ impl Record {
             }
             counts.shown_artifact_bytes += weight;
         } else {
+            // All that came before the first span becomes one. It is the output alone, unless the record predates spans.
             let spans = positions.artifact_spans.get_or_insert_with(|| {
                 let name = (!counts.has_other_artifacts).then_some(OUTPUT);
                 let so_far = Span::new(name, positions.artifacts_from, positions.end, counts.shown_artifact_bytes);

@@ -4,7 +4,7 @@ use crate::common::*;
 use crate::stores::format_1_database;
 use a2a_runtime::protocol::{TaskState, Timestamp};
 use a2a_runtime::store::*;
-use a2a_tests::postgres::{self, blocked, number};
+use a2a_tests::postgres::{self, blocked, number, until_others_have_reported};
 use std::sync::Arc;
 
 fn write(task: u128, version: u64, change: impl FnOnce(&mut Write)) -> Arc<Write> {
@@ -34,13 +34,6 @@ async fn assert_counts_are_exact(url: &str) {
             ) both_ways GROUP BY owner, waits_for, state HAVING sum(tasks) <> 0
         ) wrong";
     assert_eq!(number(&postgres::connect(url).await, WRONG).await, 0);
-}
-
-/// A session reports its statistics when it ends, at the latest.
-async fn until_others_have_reported(database: &tokio_postgres::Client) {
-    let sessions =
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
-    eventually("the sessions to end", async || (number(database, sessions).await == 1).then_some(())).await;
 }
 
 #[tokio::test]

@@ -275,7 +275,7 @@ impl Intake<'_> {
         let _ = before;
         let extensions = if access == Access::Owner { self.extensions.clone() } else { http::Extensions::new() };
         // The step holds its arguments and its context, perhaps for long after the request has gone.
-        let for_request = memory.bytes() / 2;
+        let for_request = memory.bytes() - footprint::of_step(memory.bytes());
         if next.job.as_ref().is_some_and(|job| job.terms.takes_context) {
             memory.grow(for_request + footprint::of_context(&next.change.record)).await?;
         }

@@ -4,7 +4,6 @@ use crate::load::{CONNECTIONS, Work, connect, cpu_seconds, sustain};
 use crate::report::{Report, Sample};
 use crate::turns::{MEASURED, WARM_UP, take_turns};
 use crate::{baseline, list, probe, rounds};
-use a2a_tests::eventually;
 use a2a_tests::postgres::{self, number};
 use a2a_tests::process::Process;
 use futures_util::future::join_all;
@@ -50,13 +49,11 @@ impl Side {
         self.database_cpu.0.push((after[1] - before[1]) * 1e6 / done);
         self.p99.0.push(latencies.quantile(0.99) / 1000.0);
 
-        // A session reports its transactions late, and at the latest when it ends. So these are all that the servers
-        // have made, with reads, background work and the start.
+        // These are all the transactions that the servers have made, with reads, background work and the start.
         servers.iter_mut().for_each(Process::kill);
-        const SESSIONS: &str = "SELECT numbackends::bigint FROM pg_stat_database WHERE datname = current_database()";
         const TRANSACTIONS: &str =
             "SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()";
-        eventually("the sessions to end", async || (number(&database, SESSIONS).await == 1).then_some(())).await;
+        postgres::until_others_have_reported(&database).await;
         self.transactions.0.push(number(&database, TRANSACTIONS).await as f64 / (done + warming.0.len() as f64));
     }
 }
